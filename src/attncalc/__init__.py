@@ -1,0 +1,23 @@
+"""A calculator for transformer attention.
+
+>>> import attncalc
+>>> attncalc.run({"x": [[1, 0], [0, 1]]}).steps["scores"].tolist()
+[[1.0, 0.0], [0.0, 1.0]]
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from attncalc.api import InputError, Result, attention, run
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Result", "__version__", "attention", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `attncalc --help` does not wait for NumPy.
+    if name not in __all__:
+        raise AttributeError(f"module 'attncalc' has no attribute {name!r}")
+    from attncalc import api
+
+    return getattr(api, name)

@@ -1,0 +1,3 @@
+from attncalc.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The mathematics: no input or output, and no sentences."""

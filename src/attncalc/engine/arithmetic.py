@@ -1,0 +1,91 @@
+"""The operations that every op is written in. Swap the arithmetic and the same plan rounds."""
+
+from collections.abc import Callable
+from math import log
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine.problem import Array
+
+HIDDEN = -np.inf
+_LARGEST_PLAIN_EXPONENT = 20  # e^20 has nine digits
+
+
+def needs_shift(largest: float, decimals: int) -> bool:
+    """Whether a person must subtract a row's maximum to write its exponentials down."""
+    unit = -decimals * log(10)
+    too_small = largest < min(-2, unit + log(10)) or largest < unit - log(2)
+    return largest != HIDDEN and (largest > _LARGEST_PLAIN_EXPONENT or too_small)
+
+
+class Arithmetic:
+    """Floating point. Arrays may carry leading axes before their rows and columns."""
+
+    cell_bytes: int
+
+    def __init__(self, dtype: str = "float64") -> None:
+        self.dtype = np.dtype(dtype)
+        self.cell_bytes = self.dtype.itemsize
+
+    def take(self, given: Array | float) -> Array:
+        """A number or matrix of the problem, as this arithmetic holds it."""
+        return np.atleast_2d(np.asarray(given, dtype=self.dtype))
+
+    def exact(self, known: Array | float) -> Array:
+        """A count or a constant, which nobody printed or rounded."""
+        return self.take(known)
+
+    def rounded(self, value: Array) -> Array:
+        """What is carried forward from a product, quotient, root or exponential."""
+        return value
+
+    def finished(self, value: Array) -> Array:
+        """What is carried forward from a whole step."""
+        return value
+
+    def add(self, left: Array, right: Array) -> Array:
+        return self._array(left + right)
+
+    def subtract(self, left: Array, right: Array) -> Array:
+        return self._array(left - right)
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        return self.rounded(left * right)
+
+    def divide(self, left: Array, right: Array) -> Array:
+        return self.rounded(left / right)
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        return self._array(left @ right)
+
+    def total(self, value: Array) -> Array:
+        """The sum of each row, as a column."""
+        return self._array(value.sum(axis=-1, keepdims=True))
+
+    def exp(self, value: Array) -> Array:
+        return self.rounded(np.exp(value))
+
+    def tanh(self, value: Array) -> Array:
+        return self.rounded(np.tanh(value))
+
+    def root(self, number: float) -> Array:
+        return self.rounded(self.exact(np.sqrt(number)))
+
+    def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
+        """A sine or cosine. Angles stay in float64, as late positions need the digits."""
+        return self.rounded(self.exact(function(angles)))
+
+    def shift(self, scores: Array) -> Array:
+        """What the softmax subtracts from each row."""
+        largest = scores.max(axis=-1, keepdims=True)
+        return np.where(largest == HIDDEN, self.exact(0), largest)
+
+    @staticmethod
+    def _array(value: Any) -> Array:
+        return np.asarray(value)
+
+
+def floats(value: Array) -> Array:
+    """Any arithmetic's values as floating point."""
+    return value.astype(np.float64) if value.dtype == object else value

@@ -1,0 +1,85 @@
+"""Arithmetic as a person does it: decimal, rounded half up, and carried forward."""
+
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine.arithmetic import Arithmetic, floats, needs_shift
+from attncalc.engine.problem import Array
+
+MOST_DECIMALS = 12
+_EXACT = Context(prec=700, rounding=ROUND_HALF_UP)  # holds the product of any two floats
+_KEYPAD = Context(prec=50, traps=[])
+_FLOAT_DIGITS = Context(prec=15)
+
+
+def _typed(number: float) -> Decimal:
+    text = repr(number)
+    if len(text) > 14 and abs(number) < 1e38 and float(np.float32(number)) == number:
+        text = str(np.float32(number))  # the digits beyond these are an artefact of widening
+    return Decimal(text)
+
+
+def _product(left: Decimal, right: Decimal) -> Decimal:
+    product = _EXACT.multiply(left, right)
+    # 1/3 is held as 0.333…3, whose product would fall just short of a half that must round up.
+    endless = max(len(left.as_tuple().digits), len(right.as_tuple().digits)) > 15
+    return _FLOAT_DIGITS.plus(product) if endless and abs(product) < 1000 else product
+
+
+def _each(function: Callable[..., Decimal], *arrays: Any) -> Array:
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays))
+
+
+class Hand(Arithmetic):
+    def __init__(self, decimals: int) -> None:
+        super().__init__("object")
+        self.cell_bytes = 120
+        self.decimals = decimals
+        self._unit = Decimal(1).scaleb(-decimals)
+
+    def take(self, given: Array | float) -> Array:
+        return _each(_typed, np.atleast_2d(np.asarray(given, dtype=np.float64)))
+
+    def rounded(self, value: Array) -> Array:
+        return _each(
+            lambda cell: _EXACT.quantize(cell, self._unit) if cell.adjusted() < 640 else cell, value
+        )
+
+    def add(self, left: Array, right: Array) -> Array:
+        return _each(_EXACT.add, left, right)
+
+    def subtract(self, left: Array, right: Array) -> Array:
+        return _each(_EXACT.subtract, left, right)
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        return self.rounded(_each(_product, left, right))
+
+    def divide(self, left: Array, right: Array) -> Array:
+        return self.rounded(_each(_EXACT.divide, left, right))
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        return np.stack([self.total(self.multiply(row, right.T))[:, 0] for row in left])
+
+    def total(self, value: Array) -> Array:
+        return np.asarray(np.frompyfunc(_EXACT.add, 2, 1).reduce(value, axis=-1, keepdims=True))
+
+    def exp(self, value: Array) -> Array:
+        return self.rounded(_each(_KEYPAD.exp, value))
+
+    def tanh(self, value: Array) -> Array:
+        return self.rounded(self.take(np.tanh(floats(value))))
+
+    def root(self, number: float) -> Array:
+        return self.rounded(_each(_KEYPAD.sqrt, self.take(number)))
+
+    def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
+        return super().wave(function, floats(self.rounded(self.take(angles))))
+
+    def shift(self, scores: Array) -> Array:
+        return _each(
+            lambda largest: largest if needs_shift(float(largest), self.decimals) else Decimal(0),
+            scores.max(axis=-1, keepdims=True),
+        )

@@ -1,0 +1,126 @@
+"""A computation as a list of named steps, and its evaluation."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
+from attncalc.engine.ops import Edited, Op, Region
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError
+
+Axis = Literal["query", "key", "input", "feature"]  # "input" is the columns of x
+
+
+class Step(NamedTuple):
+    id: str  # "layer2.head1.scores"
+    name: str  # "scores"
+    op: Op
+    inputs: tuple[str, ...]
+    rows: Axis
+    columns: Axis
+    shape: tuple[int, int]
+    layer: int = 1
+    head: int | None = None  # None for what heads share, and when there is only one
+
+    @property
+    def cells(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def whole(self) -> Region:
+        return Region(np.arange(self.shape[0]), range(self.shape[1]))
+
+
+class Plan:
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps = {step.id: step for step in steps}
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps.values())
+
+    def __getitem__(self, step_id: str) -> Step:
+        return self.steps[step_id]
+
+    def __contains__(self, step_id: str) -> bool:
+        return step_id in self.steps
+
+    @property
+    def last(self) -> Step:
+        return next(reversed(self.steps.values()))
+
+    def leading_to(self, ids: Iterable[str]) -> "Plan":
+        """These steps and all that they are computed from."""
+        needed = set(ids)
+        for step in reversed(self.steps.values()):
+            if step.id in needed:
+                needed.update(step.inputs)
+        return Plan(step for step in self if step.id in needed)
+
+    def replacing(self, steps: Iterable[Step]) -> "Plan":
+        return Plan({**self.steps, **{step.id: step for step in steps}}.values())
+
+    def edited(self, edits: Mapping[str, Array]) -> "Plan":
+        return self.replacing(
+            self[key]._replace(op=Edited(self[key].op, values)) for key, values in edits.items()
+        )
+
+
+class Trace(NamedTuple):
+    plan: Plan
+    calc: Arithmetic
+    values: dict[str, Array]
+    partial: Collection[str] = ()  # the steps of which only `rows` were computed
+    rows: tuple[int, ...] = ()
+
+    def rows_of(self, step_id: str) -> list[int]:
+        return list(self.rows if step_id in self.partial else range(self.plan[step_id].shape[0]))
+
+    def row(self, step_id: str, row: int) -> Array:
+        index = self.rows.index(row) if step_id in self.partial else row
+        return np.asarray(self.values[step_id][index])
+
+
+def row_by_row(plan: Plan) -> set[str]:
+    """The steps of which a query's result needs that query's row alone."""
+    whole: set[str] = set()
+    for step in reversed(plan.steps.values()):
+        if step.rows != "query" or step.id in whole:
+            whole.update((step.id, *step.inputs))
+        elif step.op.row_inputs is not None:
+            whole.update(step.inputs[step.op.row_inputs :])
+    return set(plan.steps) - whole
+
+
+def _require_finite(step: Step, at: Region, inputs: list[Array], value: Array) -> None:
+    numbers = floats(value)
+    if np.isfinite(numbers).all():
+        return
+    broken = ~np.isfinite(numbers) & ~((numbers == HIDDEN) & step.op.may_hide(at, *inputs))
+    if broken.any():
+        row = int(at.rows[np.argwhere(broken)[0][-2]]) + 1
+        raise InputError("work.overflow", step=step.id, row=row, dtype=numbers.dtype)
+
+
+def evaluate(
+    plan: Plan,
+    calc: Arithmetic,
+    rows: tuple[int, ...] = (),
+    done: Callable[[Step], None] = lambda step: None,
+) -> Trace:
+    """Work every step. With `rows` (ascending), work no more than those queries need."""
+    partial = row_by_row(plan) if rows else set()
+    values: dict[str, Array] = {}
+    for step in plan:
+        at = step.whole()
+        inputs = [values[source] for source in step.inputs]
+        if step.id in partial:
+            at = Region(np.array(rows), at.columns)
+            for index, source in enumerate(step.inputs[: step.op.row_inputs]):
+                if source not in partial:
+                    inputs[index] = inputs[index][at.rows]
+        with np.errstate(all="ignore"):
+            values[step.id] = calc.finished(step.op.apply(calc, at, *inputs))
+        _require_finite(step, at, inputs, values[step.id])
+        done(step)
+    return Trace(plan, calc, values, partial, rows)

@@ -1,0 +1,116 @@
+"""The ops between the raw scores and the softmax. Each treats every cell on its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic
+from attncalc.engine.ops import Op, Region
+from attncalc.engine.problem import Array
+
+
+class Cellwise(Op):
+    """A hidden cell never enters the arithmetic, and stays hidden."""
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        raise NotImplementedError
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        scores = inputs[0]
+        hidden = scores == HIDDEN
+        if not hidden.any():
+            return self.cells(calc, at, scores)
+        shown = self.cells(calc, at, np.where(hidden, calc.exact(0), scores))
+        return np.where(hidden, calc.exact(HIDDEN), shown)
+
+    def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
+        return np.asarray(inputs[0] == HIDDEN)
+
+
+@dataclass(eq=False, repr=False)
+class DivideByRoot(Cellwise):
+    """S / √d_k"""
+
+    d_k: int
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        return calc.divide(scores, calc.root(self.d_k))
+
+
+@dataclass(eq=False, repr=False)
+class Multiply(Cellwise):
+    """S × factor"""
+
+    factor: float
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        return calc.multiply(scores, calc.take(self.factor))
+
+
+@dataclass(eq=False, repr=False)
+class Divide(Cellwise):
+    """S / divisor"""
+
+    divisor: float
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        return calc.divide(scores, calc.take(self.divisor))
+
+
+@dataclass(eq=False, repr=False)
+class Softcap(Cellwise):
+    """c·tanh(S / c)"""
+
+    cap: float
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        cap = calc.take(self.cap)
+        return calc.multiply(cap, calc.tanh(calc.divide(scores, cap)))
+
+
+@dataclass(eq=False, repr=False)
+class AddBias(Cellwise):
+    """S + B. Where B is -inf, the mask that follows does the hiding."""
+
+    bias: Array
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        bias = at.of(self.bias)
+        return calc.add(scores, calc.take(np.where(bias == HIDDEN, 0, bias)))
+
+
+@dataclass(eq=False, repr=False)
+class Mask(Cellwise):
+    """Query i sees key j when -left ≤ j - (i + offset) ≤ right, and `keep` allows it."""
+
+    offset: int = 0
+    left: int | None = None
+    right: int | None = None
+    keep: Array | None = None
+
+    def span(self, rows: Array, keys: int) -> tuple[range, range]:
+        """The keys that position lets some of these rows see, and those it lets all see."""
+        first, last = int(rows.min()) + self.offset, int(rows.max()) + self.offset
+
+        def seen(after: int, before: int) -> range:
+            start = 0 if self.left is None else max(0, after - self.left)
+            return range(start, keys if self.right is None else min(keys, before + self.right + 1))
+
+        return seen(first, last), seen(last, first)
+
+    def visible(self, at: Region) -> Array:
+        seen = np.ones((len(at.rows), len(at.columns)), dtype=bool)
+        keys, own = np.arange(at.columns.start, at.columns.stop), at.rows[:, None] + self.offset
+        if self.left is not None:
+            seen &= keys >= own - self.left
+        if self.right is not None:
+            seen &= keys <= own + self.right
+        if self.keep is not None:
+            seen &= at.of(self.keep)
+        return seen
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        return np.where(self.visible(at), inputs[0], calc.exact(HIDDEN))
+
+    def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
+        return True

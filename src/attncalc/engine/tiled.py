@@ -1,0 +1,237 @@
+"""Attention without the n × n matrices: the online softmax of FlashAttention (Dao et al., 2022).
+
+This is the one second statement of the mathematics. It applies the plan's own score, position,
+mask and dropout ops to blocks, and only the normalisation is new.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic
+from attncalc.engine.ops import Dot, Mix, Op, Region
+from attncalc.engine.plan import Plan, Step
+from attncalc.engine.problem import Array
+from attncalc.engine.scores import Cellwise, Divide, DivideByRoot, Mask, Multiply
+from attncalc.engine.weights import Drop, Normalize, Softmax, require_sums
+
+BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's cache
+_HARMLESS_SCORE = 40  # e^±40 is far from both ends of float32
+
+Progress = Callable[[int], None]  # told how many cells of the scores were just dealt with
+
+
+class Chain(NamedTuple):
+    """One head's ops between its queries and keys and its mix."""
+
+    score: Op
+    adjustments: tuple[Cellwise, ...]
+    mask: Mask | None
+    softmax: bool
+    drop: Drop | None
+    steps: tuple[Step, ...]
+
+
+class Tile(NamedTuple):
+    """The running values after one block. The arrays are reused, so copy what you keep."""
+
+    keys: range
+    scores: Array | None  # None when the block is hidden whole, and so skipped
+    largest: Array
+    rescale: Array
+    total: Array
+    mixed: Array
+
+
+def chain_before(plan: Plan, mix: Step) -> Chain | None:
+    """None unless the head starts from queries and keys, and nobody has edited it."""
+    if not isinstance(mix.op, Mix):
+        return None
+    steps = [plan[mix.inputs[0]]]
+    while isinstance(steps[0].op, Cellwise | Normalize | Drop):
+        steps.insert(0, plan[steps[0].inputs[0]])
+    if len(steps[0].inputs) != 2 or steps[0].op.row_inputs != 1:
+        return None
+    ops = [step.op for step in steps]
+    return Chain(
+        ops[0],
+        tuple(op for op in ops if isinstance(op, Cellwise) and not isinstance(op, Mask)),
+        next((op for op in ops if isinstance(op, Mask)), None),
+        any(isinstance(op, Softmax) for op in ops),
+        next((op for op in ops if isinstance(op, Drop)), None),
+        tuple(steps),
+    )
+
+
+class RowBlock:
+    """Some queries' way through the keys, with a running maximum, sum and weighted sum."""
+
+    def __init__(self, chain: Chain, calc: Arithmetic, rows: Array, q: Array, k: Array, v: Array):
+        self.chain, self.calc, self.rows = chain, calc, rows
+        self.q, self.k, self.v = q, k, v
+        self.adjustments = list(chain.adjustments)
+        # Scaling the queries once is cheaper than scaling every block of scores.
+        while isinstance(chain.score, Dot) and self.adjustments:
+            if not isinstance(self.adjustments[0], Multiply | Divide | DivideByRoot):
+                break
+            self.q = self.adjustments.pop(0).cells(calc, Region(rows, range(0)), self.q)
+        self.largest = np.full((len(rows), 1), HIDDEN, dtype=calc.dtype)
+        self.total = np.zeros_like(self.largest)
+        self.mixed = np.zeros((len(rows), v.shape[1]), dtype=calc.dtype)
+        self.some_see = self.all_see = range(len(k))
+        if chain.mask:
+            self.some_see, self.all_see = chain.mask.span(rows, len(k))
+
+    def is_harmless(self, longest_key: float) -> bool:
+        """Whether |q·k| ≤ |q||k| proves that no exponential needs its maximum subtracted."""
+        plain = self.chain.softmax and isinstance(self.chain.score, Dot) and not self.adjustments
+        return plain and _longest(self.q) * longest_key < _HARMLESS_SCORE
+
+    def _visible(self, at: Region) -> Array | None:
+        """None when the whole block is."""
+        mask, keys = self.chain.mask, at.columns
+        inside = keys.start in self.all_see and keys.stop - 1 in self.all_see
+        return None if mask is None or (inside and mask.keep is None) else mask.visible(at)
+
+    def _scores(self, at: Region) -> Array:
+        keys = self.k[at.columns.start : at.columns.stop]
+        scores = self.chain.score.apply(self.calc, at, self.q, keys)
+        for op in self.adjustments:
+            scores = op.cells(self.calc, at, scores)
+        return scores
+
+    def _gather(self, at: Region, parts: Array) -> None:
+        self.total[:, 0] += parts @ np.ones(parts.shape[1], dtype=parts.dtype)
+        if self.chain.drop:
+            parts = self.chain.drop.apply(self.calc, at, parts)
+        self.mixed += parts @ self.v[at.columns.start : at.columns.stop]
+
+    def add_harmless(self, keys: range) -> None:
+        at = Region(self.rows, keys)
+        visible = self._visible(at)
+        if visible is None or visible.any():
+            parts = self._scores(at)
+            np.exp(parts, out=parts)
+            if visible is not None:
+                parts *= visible
+            self._gather(at, parts)
+
+    def add(self, keys: range, keep_scores: bool = False) -> Tile:
+        at = Region(self.rows, keys)
+        visible = self._visible(at)
+        rescale = np.ones_like(self.total)
+        if visible is not None and not visible.any():
+            return Tile(keys, None, self.largest, rescale, self.total, self.mixed)
+        parts = self._scores(at)
+        if not parts.min() > HIDDEN:
+            parts[parts == HIDDEN] = np.nan  # an overflow must not pass for a hidden cell
+        if visible is not None:
+            np.copyto(parts, HIDDEN if self.chain.softmax else 0, where=~visible)
+        scores = parts.copy() if keep_scores else parts
+        if self.chain.softmax:
+            largest = np.maximum(self.largest, parts.max(axis=1, keepdims=True))
+            shift = np.where(largest == HIDDEN, 0, largest)
+            rescale = np.exp(self.largest - shift)
+            self.total *= rescale
+            self.mixed *= rescale
+            parts -= shift
+            np.exp(parts, out=parts)
+        else:
+            sizes = np.abs(parts).max(axis=1, keepdims=True)
+            sizes[False if visible is None else ~visible.any(axis=1)] = HIDDEN
+            largest = np.maximum(self.largest, sizes)
+        self.largest = largest
+        self._gather(at, parts)
+        return Tile(keys, scores, largest, rescale, self.total, self.mixed)
+
+    def result(self) -> Array:
+        if not self.chain.softmax:
+            require_sums(Region(self.rows, range(0)), self.total, self.largest)
+        return np.asarray(self.mixed / np.where(self.total == 0, 1, self.total))
+
+
+def _longest(vectors: Array) -> float:
+    return float(np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max()))
+
+
+def blocks(span: range, size: int) -> Iterator[range]:
+    return (range(start, min(start + size, span.stop)) for start in span[::size])
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Tiled(Op):
+    """softmax(Q·Kᵀ)·V, with a thread for each core over blocks of queries."""
+
+    row_inputs = 1
+
+    def __init__(self, chain: Chain, block: tuple[int, int], progress: Progress) -> None:
+        self.chain = chain
+        self.block = block
+        self.progress = progress
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        from concurrent.futures import ThreadPoolExecutor
+
+        q, k, v = inputs[0], *map(np.ascontiguousarray, inputs[1:])
+        longest_key = _longest(k)
+        # Unshifted exponentials may be as large as e^40 or as small as e^-40, and multiply V.
+        moderate_values = 1e-10 < max(v.max(), -v.min()) < 1e10
+        context = np.empty((len(q), v.shape[1]), dtype=calc.dtype)
+        stopped = threading.Event()
+
+        @np.errstate(all="ignore")
+        def work(span: range) -> None:
+            rows = slice(span.start, span.stop)
+            block = RowBlock(self.chain, calc, at.rows[rows], q[rows], k, v)
+            add = (
+                block.add_harmless
+                if moderate_values and block.is_harmless(longest_key)
+                else block.add
+            )
+            for keys in blocks(block.some_see, self.block[1]):
+                if stopped.is_set():
+                    return
+                add(keys)
+            context[rows] = block.result()
+
+        # Under a causal mask the last queries take longest, so they start first.
+        spans = list(blocks(range(len(q)), self.block[0]))[::-1]
+        with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_cores()) as pool:
+            try:
+                for span, _ in zip(spans, pool.map(work, spans), strict=True):
+                    self.progress(len(span) * len(k))
+            finally:
+                stopped.set()
+        return context
+
+
+def fuse(
+    plan: Plan,
+    wanted: Collection[str],
+    *,
+    above: int,
+    block: tuple[int, int] = BLOCK,
+    progress: Progress = lambda cells: None,
+) -> Plan:
+    """Tile each head that has more than `above` scores, none of them wanted."""
+    fused = []
+    for step in plan:
+        chain = chain_before(plan, step)
+        if chain and chain.steps[0].cells > above and not any(s.id in wanted for s in chain.steps):
+            inputs = (*chain.steps[0].inputs, step.inputs[1])
+            fused.append(step._replace(op=Tiled(chain, block, progress), inputs=inputs))
+    return plan.replacing(fused).leading_to(wanted)

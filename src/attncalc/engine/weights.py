@@ -1,0 +1,77 @@
+"""The ops that turn scores into attention weights, and dropout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
+from attncalc.engine.ops import Op, Region
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError
+
+
+def require_sums(at: Region, totals: Array, sizes: Array) -> None:
+    """Refuse a row whose scores cancel. `sizes` is each row's largest, or -inf if all is hidden."""
+    cancelled = np.abs(totals) <= sizes * np.finfo(totals.dtype).eps * 4
+    if cancelled.any():
+        raise InputError("work.zero-sum", row=int(at.rows[np.argwhere(cancelled)[0][-2]]) + 1)
+
+
+class Normalize(Op):
+    """Each row divided by its sum. A row with nothing to sum gives zeros."""
+
+    @staticmethod
+    def shares(calc: Arithmetic, parts: Array) -> Array:
+        totals = calc.total(parts)
+        if np.isinf(floats(totals)).any():
+            return np.full_like(parts, np.nan)  # reported as an overflow, not as weights of 0
+        return calc.divide(parts, np.where(totals == 0, calc.exact(1), totals))
+
+
+class Softmax(Normalize):
+    """e^sᵢ / Σ e^sⱼ"""
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        return self.shares(calc, calc.exp(calc.subtract(inputs[0], calc.shift(inputs[0]))))
+
+
+class DivideBySum(Normalize):
+    """sᵢ / Σ sⱼ"""
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        hidden = inputs[0] == HIDDEN
+        parts = np.where(hidden, calc.exact(0), inputs[0])
+        sizes = np.abs(floats(parts)).max(axis=-1, keepdims=True)
+        sizes[hidden.all(axis=-1, keepdims=True)] = HIDDEN
+        require_sums(at, floats(calc.total(parts)), sizes)
+        return self.shares(calc, parts)
+
+
+def _scrambled(counters: Array) -> Array:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    bits = counters + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+@dataclass(eq=False, repr=False)
+class Drop(Op):
+    """keep × A / (1 - p)"""
+
+    p: float
+    keep: Array | None
+    stream: tuple[int, int, int]  # seed, layer, head
+
+    def survivors(self, at: Region) -> Array:
+        if self.keep is not None:
+            return np.broadcast_to(at.of(self.keep), (len(at.rows), len(at.columns)))
+        # A cell's fate depends on its address alone, so any block or row can be drawn by itself.
+        state = np.zeros((1, 1), dtype=np.uint64)
+        for part in (*self.stream, at.rows[:, None], np.array(at.columns)):
+            state = _scrambled(state + np.asarray(part).astype(np.uint64))
+        return np.asarray((state >> np.uint64(11)) * 2.0**-53 >= self.p)
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        kept_share = calc.subtract(calc.exact(1), calc.exact(self.p))
+        return np.where(self.survivors(at), calc.divide(inputs[0], kept_share), calc.exact(0))

@@ -1,0 +1,95 @@
+"""Matrices and the numbers in them."""
+
+from attncalc.locales import Catalogue
+
+SENTENCES: Catalogue = {
+    "not-a-number": ("`{text}` in `{key}` is not a number.", "`{key}` 中的 `{text}` 不是数。"),
+    "nan": ("`{key}` holds NaN, which is not a number.", "`{key}` 中有 NaN，它不是数。"),
+    "too-large": ("`{text}` in `{key}` is too large a number.", "`{key}` 中的 `{text}` 太大了。"),
+    "infinite": (
+        "`{key}` cannot hold `{text}`. Only scores and their bias may be infinite, and only -inf.",
+        "`{key}` 中不能有 `{text}`。只有分数及其偏置可以是无穷，而且只能是 -inf。",
+    ),
+    "bad-cell": (
+        "`{key}` cannot hold {value}, found at [{cell}].",
+        "`{key}` 中不能有 {value}（位置 [{cell}]）。",
+    ),
+    "booleans": (
+        "`{key}` holds true and false, not numbers.",
+        "`{key}` 里是 true 和 false，不是数。",
+    ),
+    "flag": (
+        "`{key}` holds only 1 and 0, or true and false, not `{text}`.",
+        "`{key}` 里只能有 1 和 0，或 true 和 false，不能有 `{text}`。",
+    ),
+    "empty": ("The matrix is empty.", "矩阵是空的。"),
+    "empty-cell": ("A cell of `{key}` is empty.", "`{key}` 中有一格是空的。"),
+    "ragged": (
+        "The rows of `{key}` differ in length: row {row} has {found}, but row {other} has {usual}.",
+        "`{key}` 各行长度不同：第 {row} 行是 {found}，第 {other} 行却是 {usual}。",
+    ),
+    "mixed": (
+        "`{key}` mixes rows with single numbers: compare its items {row} and {other}.",
+        "`{key}` 里既有行又有单个的数：请比较第 {row} 项和第 {other} 项。",
+    ),
+    "not-a-row": (
+        "Each token in `{key}` needs one row, not a matrix.",
+        "`{key}` 中每个词元只能对应一行，不能是矩阵。",
+    ),
+    "mapping-inside": (
+        "`{key}` has a mapping where a row or a number belongs.",
+        "`{key}` 中本该是行或数的地方出现了映射。",
+    ),
+    "shortened": (
+        "The matrix is shortened with `...`, so some of its numbers are missing.",
+        "矩阵用 `...` 省略过，缺了一些数。",
+    ),
+    "shortened-fix": (
+        "Print it whole with `.tolist()`, or save it as .npy.",
+        "请用 `.tolist()` 完整打印，或存为 .npy 文件。",
+    ),
+    "leftover": (
+        "`{text}` is not part of the matrix, and may change its numbers. Give the finished matrix.",
+        "`{text}` 不是矩阵的一部分，还可能改变它的值。请给出算好的矩阵。",
+    ),
+    "latex": (
+        "This LaTeX environment is not a matrix such as bmatrix, pmatrix or array.",
+        "这个 LaTeX 环境不是 bmatrix、pmatrix 或 array 之类的矩阵。",
+    ),
+    "wrapped": (
+        "These lines are ambiguous: one long row, or several? Put brackets around each row.",
+        "这几行有歧义：是很长的一行，还是好几行？请给每一行加上方括号。",
+    ),
+    "decimal-commas": (
+        "The commas are ambiguous: some may be decimal or thousands marks. Write decimals with a "
+        "point, and a space after each comma between numbers.",
+        "逗号有歧义：有些可能是小数点或千位分隔符。小数请用句点，数之间的逗号后请加空格。",
+    ),
+    "thousands": (
+        "`{text}` is ambiguous: its comma may mark decimals or thousands. Write it without a comma.",
+        "`{text}` 有歧义：逗号可能是小数点，也可能是千位分隔符。请不要用逗号。",
+    ),
+    "semicolons": (
+        "The semicolons are ambiguous: they may part rows or cells. Put the matrix in brackets.",
+        "分号有歧义：可能分隔行，也可能分隔单元格。请给矩阵加上方括号。",
+    ),
+    "header-or-row": (
+        "The first row is ambiguous: it may be a header of column numbers. Add `header: true` or "
+        "`header: false` beside `file:`, or write its numbers with a decimal point.",
+        "第一行有歧义：它可能是列号组成的表头。请在 `file:` 旁加上 `header: true` 或 `header: false`，"
+        "或给这些数加上小数点。",
+    ),
+    "file-type": (
+        "{path} is not a .csv, .tsv, .txt, .npy, .npz or .safetensors file. Pickles are never loaded.",
+        "{path} 不是 .csv、.tsv、.txt、.npy、.npz 或 .safetensors 文件。本程序从不加载 pickle。",
+    ),
+    "file-option": (
+        "`{key}` means nothing for a {suffix} file.",
+        "`{key}` 对 {suffix} 文件不起作用。",
+    ),
+    "which-array": (
+        "{path} holds several arrays. Name one with `key:`.",
+        "{path} 里有多个数组，请用 `key:` 指明一个。",
+    ),
+    "no-array": ("{path} has no array `{name}`.", "{path} 里没有数组 `{name}`。"),
+}

@@ -1,0 +1,61 @@
+"""Text with its meaning attached, so that no format mistakes a user's words for markup."""
+
+import unicodedata
+from typing import Literal, NamedTuple
+
+
+class Span(NamedTuple):
+    """Only `math` is ever interpreted, and it holds nothing that a user wrote."""
+
+    kind: Literal["text", "math", "code"]
+    text: str
+
+
+Line = tuple[Span, ...]
+
+_JOINERS = "\u200c\u200d"  # emoji and several scripts are spelled with these
+
+
+def words(text: str) -> Line:
+    return (Span("text", text),)
+
+
+def math(notation: str) -> Line:
+    return (Span("math", notation),)
+
+
+def plain(line: Line) -> str:
+    return "".join(span.text for span in line)
+
+
+def joined(separator: Line, lines: list[Line]) -> Line:
+    return tuple(span for line in lines for span in (*separator, *line))[len(separator) :]
+
+
+def escaped(character: str) -> str:
+    return character.encode("unicode_escape").decode("ascii")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would move a cursor, reorder a line or not show."""
+    if text.isprintable():
+        return text
+    return "".join(
+        escaped(c)
+        if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in _JOINERS
+        else c
+        for c in text
+    )
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return " × ".join(map(str, shape))
+
+
+def size_text(size: float) -> str:
+    """A count of bytes in the decimal unit that suits it."""
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 999.95 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:,.0f} B" if unit == "B" else f"{size:,.1f} {unit}"
