@@ -1,0 +1,1 @@
+"""Bytes to text, to a tree with positions, to a checked Problem."""

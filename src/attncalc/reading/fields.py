@@ -1,0 +1,142 @@
+"""A mapping's entries under their proper names, read as the simple things they should be."""
+
+import math
+from collections.abc import Iterator
+
+from attncalc.messages import InputError
+from attncalc.reading.keys import Keys
+from attncalc.reading.numbers import NotANumber, narrow, parse_number
+from attncalc.reading.tree import Entries, Node, Scalar
+
+_TRUE, _FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
+_MAY_BE_EMPTY = ("title", "description", "answers")
+_LARGEST_INTEGER = 2**63 - 1
+
+
+def folded(name: str) -> str:
+    return "".join(c for c in narrow(name).lower() if c not in "_- ")
+
+
+def suggest_among(error: InputError, wanted: str, names: list[str]) -> InputError:
+    from difflib import get_close_matches
+
+    if nearest := get_close_matches(wanted, names, 1, 0.6):
+        return error.suggest("read.nearest", name=nearest[0])
+    return error.suggest("read.choices", names=", ".join(names[:24]) + ", …" * (len(names) > 24))
+
+
+def repeated(key: Scalar, first: Scalar) -> InputError:
+    return key.error("read.repeated", key=key.text, line=first.place.line)
+
+
+def distinct_keys(node: Entries) -> tuple[str, ...]:
+    seen: dict[str, Scalar] = {}
+    for key, _ in node.pairs:
+        if key.text in seen:
+            raise repeated(key, seen[key.text])
+        seen[key.text] = key
+    return tuple(seen)
+
+
+def proper_names(keys: Keys) -> dict[str, str]:
+    return {folded(s): name for name, key in keys.items() for s in (name, *key.spellings.split())}
+
+
+class Fields:
+    def __init__(self, node: Node, keys: Keys, name: str = "") -> None:
+        if not isinstance(node, Entries):
+            raise node.error("read.not-a-mapping", key=name, keys=", ".join(list(keys)[:6]))
+        self.node = node
+        self.keys = keys
+        self.entries: dict[str, tuple[Scalar, Node]] = {}
+        names = proper_names(keys)
+        for key, value in node.pairs:
+            proper = names.get(folded(key.text))
+            if proper is None:
+                raise self._unknown(key, names)
+            if proper in self.entries:
+                raise repeated(key, self.entries[proper][0])
+            if isinstance(value, Scalar) and (value.is_empty or value.is_null):
+                if proper in _MAY_BE_EMPTY or (value.is_null and proper != "scale"):
+                    continue
+                raise key.error("read.no-value", key=key.text)
+            self.entries[proper] = (key, value)
+
+    def _unknown(self, key: Scalar, names: dict[str, str]) -> InputError:
+        from difflib import get_close_matches
+
+        error = key.error("read.unknown-key", key=key.text[:40])
+        if nearest := get_close_matches(folded(key.text[:40]), names, 1, 0.5):
+            return error.suggest("read.nearest", name=names[nearest[0]])
+        return error.suggest("read.choices", names=", ".join(self.keys))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self.entries:
+            raise self.node.error("read.missing", key=name)
+        return self.entries[name][1]
+
+    def get(self, name: str, default: Node) -> Node:
+        return self[name] if name in self else default
+
+    def key(self, name: str) -> Scalar:
+        return self.entries[name][0]
+
+    def over(self, other: "Fields") -> "Fields":
+        """These entries, and the other's where these have none or the command line spoke."""
+        merged = Fields(Entries(self.node.source, self.node.start, 0, []), other.keys)
+        options = {n: e for n, e in other.entries.items() if e[0].source.name == f"--{n}"}
+        merged.entries = {**other.entries, **self.entries, **options}
+        return merged
+
+    def scalar(self, name: str) -> Scalar:
+        node = self[name]
+        if not isinstance(node, Scalar):
+            raise node.error("read.not-a-value", key=name)
+        return node
+
+    def text(self, name: str) -> str:
+        return self.scalar(name).text.strip() if name in self else ""
+
+    def flag(self, name: str) -> bool:
+        word = narrow(self.text(name)).lower()
+        if name in self and word not in _TRUE + _FALSE:
+            raise self[name].error("read.not-a-flag", key=name, text=word[:40])
+        return word in _TRUE
+
+    def choice(self, name: str, default: str = "") -> str:
+        choices = self.keys[name].choices
+        word = self.scalar(name).text.strip() if name in self or not default else default
+        for choice in choices:
+            if folded(choice) == folded(word):
+                return choice
+        error = self[name].error("read.not-a-choice", key=name, text=word[:40])
+        raise error.suggest("read.choices", names=", ".join(choices))
+
+    def number(self, name: str) -> float:
+        try:
+            value = parse_number(self.scalar(name).text)
+        except (NotANumber, OverflowError):
+            value = math.inf
+        if math.isinf(value):
+            raise self[name].error("matrix.not-a-number", key=name, text=self.text(name)[:40])
+        return value
+
+    def positive(self, name: str) -> float:
+        if (value := self.number(name)) <= 0:
+            raise self[name].error("read.not-positive", key=name, text=self.text(name))
+        return value
+
+    def integer(self, name: str, least: int, most: int = _LARGEST_INTEGER) -> int:
+        value = self.number(name)
+        text = narrow(self.text(name))
+        whole = int(text) if text.isascii() and text.isdigit() else int(value)
+        if not value.is_integer() or not least <= whole <= most:
+            key = "read.not-at-least" if most == _LARGEST_INTEGER >= whole else "read.not-between"
+            raise self[name].error(key, key=name, text=text[:40], least=least, most=most)
+        return whole

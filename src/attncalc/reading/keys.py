@@ -1,0 +1,115 @@
+"""The keys of a problem file. The reader and the JSON Schema both come from these tables."""
+
+from typing import NamedTuple
+
+FORMAT = 1
+
+
+class Key(NamedTuple):
+    kind: str  # a definition in schema.py, or "choice"
+    summary: str
+    spellings: str = ""  # others that are accepted, besides any case, "_", "-" or space
+    choices: tuple[str, ...] = ()
+
+
+Keys = dict[str, Key]
+
+
+def _projection(letter: str, word: str, plural: str) -> Keys:
+    return {
+        f"w_{letter}": Key("matrix", f"The {word} projection.", f"w_{word} w_{plural}"),
+        f"b_{letter}": Key("matrix", f"The bias of the {word} projection.", f"b_{word}"),
+    }
+
+
+HEAD_KEYS: Keys = {
+    **_projection("q", "query", "queries"),
+    **_projection("k", "key", "keys"),
+    **_projection("v", "value", "values"),
+}
+
+LAYER_KEYS: Keys = {
+    **HEAD_KEYS,
+    **_projection("o", "output", "out"),
+    "init": Key("init", "Draw the weights as PyTorch does from a seed."),
+    "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),
+    "kv_heads": Key("count", "Key/value heads that the heads share.", "num_kv_heads n_kv_heads"),
+    "scoring": Key("choice", "How a query meets a key.", choices=("dot", "additive")),
+    "w_a": Key("matrix", "The vector of additive scoring.", "v_a"),
+    "scale": Key("number", "The multiplier of the scores, `none` or `auto`."),
+    "temperature": Key("number", "A divisor of the scaled scores."),
+    "softcap": Key("number", "c in c*tanh(s/c), after the scale."),
+    "score_bias": Key("matrix", "Added to the scores; may hold -inf.", "attn_bias"),
+    "causal": Key("flag", "Query i sees key j when j <= i + offset.", "is_causal"),
+    "offset": Key("integer", "How many keys come before the first query."),
+    "window": Key("window", "How many keys a query sees beside its own position."),
+    "keep": Key("matrix", "A mask in which 1 or true keeps a key."),
+    "hide": Key("matrix", "A mask in which 1 or true hides a key."),
+    "mask": Key("matrix", "A mask of 0 (keep) and -inf (hide).", "attn_mask attention_mask"),
+    "normalize": Key("choice", "How scores become weights.", "normalise", ("softmax", "sum")),
+    "dropout": Key("dropout", "Dropout on the attention weights."),
+    "residual": Key("flag", "Add a layer's input to its result."),
+}
+
+CHANGEABLE_KEYS: Keys = {
+    "title": Key("text", "Shown above the tables."),
+    "description": Key("text", "Shown under the title."),
+    "tokens": Key("labels", "The label of each token.", "words labels query_tokens"),
+    "features": Key("labels", "The name of each column of x."),
+    "x": Key("matrix", "The token vectors.", "inputs input embeddings embedding"),
+    "memory": Key("matrix", "The vectors that keys and values come from in cross-attention."),
+    "memory_tokens": Key("labels", "The label of each key.", "key_tokens"),
+    "q": Key("matrix", "The queries, to start from.", "query queries"),
+    "k": Key("matrix", "The keys, to start from.", "key keys"),
+    "v": Key("matrix", "The values, to start from.", "value values"),
+    "scores": Key("matrix", "The raw scores, to start from.", "attn_scores attention_scores"),
+    "d_k": Key("count", "The width of the keys that gave `scores`."),
+    "weights": Key(
+        "matrix", "The attention weights, to start from.", "attn_weights attention_weights"
+    ),
+    "layout": Key("choice", "Which way matrices lie.", choices=("in-out", "out-in", "columns")),
+    "positions": Key(
+        "positions",
+        "How attention learns of word order.",
+        choices=("none", "sinusoidal", "rope-half", "rope-interleaved", "alibi"),
+    ),
+    "position_base": Key("number", "The base of the angles; 10000 by default.", "rope_theta"),
+    "layers": Key("layers", "A number of layers, or each layer's keys.", "num_layers n_layers"),
+    "tile": Key("count", "Work the softmax in blocks of this many keys, as --tile does."),
+    **LAYER_KEYS,
+}
+
+PROBLEM_KEYS: Keys = {
+    "$schema": Key("text", "Where an editor finds this schema."),
+    "format": Key("count", "The version of the file format."),
+    **CHANGEABLE_KEYS,
+    "compare": Key("compare", "Changes to work after the problem itself, each on its own."),
+    "answers": Key("answers", "For `check`: step id to a matrix, or to rows by token."),
+}
+
+INIT_KEYS: Keys = {
+    "seed": Key("integer", "The argument of torch.manual_seed."),
+    "like": Key("choice", "What draws the weights.", choices=("torch.rand", "nn.Linear")),
+    "d_out": Key("count", "The width of the queries, keys and values."),
+    "bias": Key("flag", "Draw biases for the queries, keys and values.", "qkv_bias"),
+    "per_head": Key("flag", "Draw a set of width d_out for each head."),
+    "output": Key("flag", "Then draw w_o and b_o."),
+}
+
+DROPOUT_KEYS: Keys = {
+    "p": Key("number", "The share of weights that is dropped."),
+    "keep": Key("matrix", "1 or true for each weight that survives."),
+    "seed": Key("integer", "Draw the survivors from this seed."),
+}
+
+WINDOW_KEYS: Keys = {
+    "left": Key("integer", "Keys seen before the query's own position."),
+    "right": Key("integer", "Keys seen after it."),
+}
+
+FILE_KEYS: Keys = {
+    "file": Key("text", "A .csv, .npy, .npz or .safetensors file, relative to this one."),
+    "key": Key("text", "The name of the array in a .npz or .safetensors file."),
+    "header": Key("flag", "Whether the first row of a .csv file is a header."),
+    "labels": Key("flag", "Whether the first column of a .csv file holds labels."),
+}

@@ -1,0 +1,10 @@
+"""What is refused before it costs time or memory. docs/inputs.md states these."""
+
+TEXT_BYTES = 256_000_000
+ARRAY_CELLS = 250_000_000
+DEPTH = 32
+ALIAS_CELLS = 5_000_000  # values that YAML aliases may add to a file
+NUMBER_LENGTH = 400
+HEADS = 1024
+LAYERS = 256
+HEADS_IN_ALL_LAYERS = 16_384

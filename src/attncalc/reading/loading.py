@@ -1,0 +1,92 @@
+"""The way in for every command: a problem file, or the JSON that another command wrote."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from attncalc.engine.problem import Problem
+from attncalc.messages import InputError, Place
+from attncalc.reading.context import Context
+from attncalc.reading.fields import Fields, distinct_keys
+from attncalc.reading.keys import CHANGEABLE_KEYS, FORMAT, PROBLEM_KEYS
+from attncalc.reading.problem import read_problem
+from attncalc.reading.tree import Entries, Items, Node, Scalar, Source
+
+
+class Loaded(NamedTuple):
+    problem: Problem
+    context: Context
+    name: str
+    answers: Node | None = None
+    comparisons: tuple[Problem, ...] = ()
+    saved: Entries | None = None  # the output of an earlier command
+    as_saved: Problem | None = None  # its problem before any option changed it
+
+
+def require_content(root: Node) -> None:
+    if isinstance(root, Scalar) and root.is_empty:
+        raise InputError("read.empty", Place(root.source.name))
+
+
+def require_format(root: Node) -> None:
+    """Asked first, since a later format may have keys that this one does not know."""
+    version = root.get("format") if isinstance(root, Entries) else None
+    if isinstance(version, Scalar) and version.text.strip() not in (f"{FORMAT}", f"{FORMAT}.0"):
+        raise version.error("read.format", found=version.text[:20], known=FORMAT)
+
+
+def is_saved(root: Node) -> bool:
+    return isinstance(root, Entries) and root.get("command") is not None
+
+
+def _with_options(fields: Fields, options: Mapping[str, str]) -> Fields:
+    pairs: list[tuple[Scalar, Node]] = []
+    for name, text in options.items():
+        source = Source(f"--{name}")
+        pairs.append((Scalar(source, 0, 0, name), Scalar(source, 0, 0, text, '"')))
+        if name == "heads" and isinstance(listed := fields.get(name, fields.node), Items):
+            if text != str(len(listed.items)):
+                raise listed.error("problem.heads-listed", count=len(listed.items))
+            pairs.pop()
+    return Fields(Entries(fields.node.source, fields.node.start, 0, pairs), PROBLEM_KEYS).over(
+        fields
+    )
+
+
+def _comparisons(fields: Fields, context: Context) -> tuple[Problem, ...]:
+    if "compare" not in fields:
+        return ()
+    node = fields["compare"]
+    problems = []
+    for item in node.items if isinstance(node, Items) else [node]:
+        changes = Fields(item, CHANGEABLE_KEYS, "compare")
+        problem = read_problem(changes.over(fields), context)
+        title = changes.text("title") or ", ".join(changes)
+        problems.append(problem._replace(title=title, description=changes.text("description")))
+    return tuple(problems)
+
+
+def load(root: Node, context: Context, options: Mapping[str, str] = {}) -> Loaded:
+    """`options` are the command line's, and override the file's keys."""
+    require_content(root)
+    require_format(root)
+    name = root.source.name
+    if not isinstance(root, Entries):
+        raise root.error("read.not-a-problem")
+    saved = root if is_saved(root) else None
+    if saved:
+        distinct_keys(saved)
+        inner = saved.get("problem")
+        if inner is None:
+            raise saved.error("read.missing", key="problem")
+        root = inner
+    fields = Fields(root, PROBLEM_KEYS, "problem")
+    as_saved = read_problem(fields, context) if saved else None
+    if as_saved and not options:
+        problem = as_saved
+    else:
+        fields = _with_options(fields, options)
+        problem = read_problem(fields, context)
+    if saved and isinstance(layout := saved.get("layout"), Scalar) and layout.text == "columns":
+        problem = problem._replace(layout="columns")
+    answers = fields["answers"] if "answers" in fields else None
+    return Loaded(problem, context, name, answers, _comparisons(fields, context), saved, as_saved)

@@ -1,0 +1,131 @@
+"""A file's structure. Every value is still text, and knows where it was typed."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError, Place
+from attncalc.reading import limits
+
+
+class Source:
+    """`text` is what was typed, but for mended punctuation and the spaces put in at `inserted`."""
+
+    def __init__(
+        self, name: str, text: str = "", typed: str | None = None, inserted: Sequence[int] = ()
+    ) -> None:
+        self.name = name
+        self.text = text
+        self._typed = text if typed is None else typed
+        self._inserted = inserted
+
+    def place(self, offset: int) -> Place:
+        typed = self._typed
+        if not typed:
+            return Place(self.name)
+        offset = min(offset - bisect_left(self._inserted, offset), len(typed.rstrip("\n")))
+        start = typed.rfind("\n", 0, offset) + 1
+        end = typed.find("\n", offset)
+        line = typed[start : end if end >= 0 else None]
+        return Place(self.name, typed.count("\n", 0, offset) + 1, offset - start + 1, line)
+
+
+class Node:
+    __slots__ = ("end", "source", "start")
+
+    def __init__(self, source: Source, start: int = 0, end: int = 0) -> None:
+        self.source = source
+        self.start = start
+        self.end = end
+
+    @property
+    def place(self) -> Place:
+        return self.source.place(self.start)
+
+    @property
+    def raw(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def error(self, key: str, /, **arguments: object) -> InputError:
+        return InputError(key, self.place, **arguments)
+
+
+class Scalar(Node):
+    """`style` is YAML's (empty when plain), or "cell" for a piece of a pasted matrix."""
+
+    __slots__ = ("style", "text")
+
+    def __init__(self, source: Source, start: int, end: int, text: str, style: str = "") -> None:
+        self.source = source
+        self.start = start
+        self.end = end
+        self.text = text
+        self.style = style
+
+    @property
+    def is_null(self) -> bool:
+        return not self.style and self.text in ("null", "Null", "NULL", "~")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.style and not self.text
+
+
+class Items(Node):
+    __slots__ = ("bracketed", "items")
+
+    def __init__(
+        self, source: Source, start: int, end: int, items: list[Node], bracketed: bool = False
+    ) -> None:
+        super().__init__(source, start, end)
+        self.items = items
+        self.bracketed = bracketed
+
+
+class Entries(Node):
+    __slots__ = ("pairs",)
+
+    def __init__(self, source: Source, start: int, end: int, pairs: list[tuple[Scalar, Node]]):
+        super().__init__(source, start, end)
+        self.pairs = pairs
+
+    def get(self, name: str) -> Node | None:
+        return next((value for key, value in self.pairs if key.text.lower() == name), None)
+
+
+class Numbers(Node):
+    """Numbers that arrived in bulk: an array, or a long row of JSON."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, source: Source, start: int, end: int, values: Array) -> None:
+        super().__init__(source, start, end)
+        self.values = values
+
+
+def too_deep(place: Place) -> InputError:
+    return InputError("read.too-deep", place, limit=limits.DEPTH)
+
+
+def from_python(value: object, name: str, depth: int = 0) -> Node:
+    source = Source(name)
+    if depth > limits.DEPTH:
+        raise too_deep(Place(name))
+    if isinstance(value, Mapping):
+        pairs = [
+            (Scalar(source, 0, 0, str(key)), from_python(item, name, depth + 1))
+            for key, item in value.items()
+        ]
+        return Entries(source, 0, 0, pairs)
+    if isinstance(value, list | tuple):
+        return Items(source, 0, 0, [from_python(item, name, depth + 1) for item in value])
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.ndim and array.dtype.kind in "biuf":
+            return Numbers(source, 0, 0, array)
+        return from_python(array.tolist(), name, depth + 1)
+    if isinstance(value, str):
+        return Scalar(source, 0, 0, value, '"')
+    return Scalar(source, 0, 0, "null" if value is None else str(value))
