@@ -1,0 +1,104 @@
+"""The command line. NumPy and Rich load inside a command, so help and completion never wait."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from attncalc import __version__
+from attncalc.cli import streams
+from attncalc.locales import default_language, language
+from attncalc.messages import InputError
+
+# Each command's module. Only the one that is asked for gets imported and built.
+_COMMANDS = {
+    **dict.fromkeys(("run", "score", "softmax", "mix", "qkv", "multihead"), "calculate"),
+    "example": "files",
+    "check": "marking",
+    "quiz": "exercises",
+    "cost": "sizes",
+    "model": "trained",
+    "schema": "files",
+}
+_HELP = """A calculator for transformer attention that shows its working and checks yours.
+
+\b
+Try:
+  attncalc run --query journey --explain
+  attncalc example tiny > tiny.yaml
+"""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        streams.write(f"attncalc {__version__}\n")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+def application(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        name="attncalc",
+        help=_HELP,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=only is None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in [only] if only else _COMMANDS:
+        import_module(f"{__name__}.{_COMMANDS[name]}").register(app, name)
+    return app
+
+
+def _early_settings(arguments: Sequence[str]) -> None:
+    """Even an error in the other options should come in the right language."""
+    language.set(default_language())
+    streams.plain.set("--ascii" in arguments)
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        if previous == "--lang" or argument.startswith("--lang="):
+            language.set("zh" if argument.lower().removeprefix("--lang=")[:2] == "zh" else "en")
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit status."""
+    _early_settings(arguments)
+    if not arguments and "_ATTNCALC_COMPLETE" not in os.environ:
+        arguments = ["--help"]
+    only = arguments[0] if arguments and arguments[0] in _COMMANDS else None
+    try:
+        command = typer.main.get_command(application(only))
+        status = command.main(list(arguments), "attncalc", standalone_mode=False)
+        return status if isinstance(status, int) else 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except InputError as error:
+        streams.report(error)
+    except typer.TyperException as error:
+        from attncalc.cli.usage import usage_error
+
+        streams.report(usage_error(error, only))
+    except MemoryError:
+        streams.report(InputError("cli.out-of-memory").suggest("work.memory-fix"))
+    return 2
+
+
+def main() -> None:
+    # One command and out: collecting cycles and tearing down modules would only cost time.
+    gc.disable()
+    streams.never_fail_to_encode()
+    status = execute(sys.argv[1:])
+    streams.flush()
+    os._exit(status)

@@ -1,0 +1,110 @@
+"""`run`, and the five commands that stop at one of its steps."""
+
+from typing import Annotated
+
+import typer
+
+from attncalc.cli import options as o
+
+_HELP = {
+    "run": """Work every step that the file allows.
+
+With no file and nothing piped in, it works a built-in sentence.
+
+\b
+Example:
+  attncalc example sentence | attncalc run --query journey --explain
+""",
+    "score": """Stop at the raw scores: each query's dot product with each key.
+
+\b
+Example:
+  attncalc example simple | attncalc score --explain
+""",
+    "softmax": """Stop at the attention weights, of a file or of typed numbers.
+
+\b
+Example:
+  attncalc softmax 1 -2 3 --explain
+""",
+    "mix": """Mix the values by the attention weights into context vectors.
+
+\b
+Example:
+  attncalc example simple | attncalc mix --query journey
+""",
+    "qkv": """Work one head, from its projections to its context vectors.
+
+\b
+Example:
+  attncalc example sentence | attncalc qkv --causal
+""",
+    "multihead": """Work each head, then the concatenation and the output projection.
+
+\b
+Example:
+  attncalc example multihead | attncalc multihead --head 2
+""",
+}
+
+
+def register(app: typer.Typer, name: str) -> None:
+    numbers = name == "softmax"
+    source = (
+        o.argument(
+            "[FILE | NUMBER...]", "A problem file, - for standard input, or one row of scores."
+        )
+        if numbers
+        else o.argument("[FILE]", "A YAML or JSON problem; - is standard input.")
+    )
+
+    # Unknown options are let through for `softmax`, so that -2 and -inf can be numbers.
+    @app.command(name, help=_HELP[name], context_settings={"ignore_unknown_options": numbers})
+    def command(
+        arguments: Annotated[list[str] | None, source] = None,
+        explain: o.Explain = False,
+        query: o.Query = None,
+        head: o.Head = None,
+        layer: o.Layer = None,
+        step: o.Step = None,
+        decimals: o.Decimals = None,
+        hand: o.Hand = None,
+        tile: Annotated[o.Whole, o.whole("--tile", "Show the softmax in blocks of N keys.")] = None,
+        full: o.Full = False,
+        causal: o.Causal = None,
+        heads: o.Heads = None,
+        scale: o.Scale = None,
+        temperature: o.Temperature = None,
+        format_name: o.Format = None,
+        as_json: o.Json = False,
+        output: o.Output = None,
+        lang: o.Lang = None,
+        plain: o.Ascii = False,
+        encoding: o.Encoding = None,
+        dtype: o.Dtype = None,
+        batch: o.Batch = None,
+    ) -> None:
+        from attncalc.cli import inputs, results
+        from attncalc.cli.output import Destination
+        from attncalc.messages import InputError
+        from attncalc.reading.context import Context
+        from attncalc.reading.labels import find_label
+        from attncalc.reading.loading import load
+        from attncalc.work.view import View
+
+        destination = Destination(format_name, as_json, output, arrays=True)
+        context = Context(encoding, batch)
+        file, *extra = arguments or [None]
+        if numbers:
+            root = inputs.tree_of_softmax(arguments or [], context)
+        elif extra:
+            raise InputError("cli.extra-argument", name=extra[0])
+        else:
+            root = inputs.tree_of(file, context, name)
+        keys = o.overrides(
+            causal=causal, heads=heads, scale=scale, temperature=temperature, tile=tile
+        )
+        loaded = load(root, context, keys)
+        row = None if query is None else find_label(query, loaded.problem.tokens)
+        display = results.Display(decimals, hand, dtype, explain, full, tile is not None)
+        results.deliver(loaded, View(name, row, head, layer, step), display, destination)

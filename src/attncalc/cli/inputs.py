@@ -1,0 +1,74 @@
+"""Where a command's problem comes from: a file, a pipe, its arguments or the built-in sentence."""
+
+import sys
+from itertools import accumulate
+from pathlib import Path
+
+from attncalc.cli import streams
+from attncalc.examples import example_files
+from attncalc.messages import InputError, Message
+from attncalc.reading.context import Context
+from attncalc.reading.decoding import file_error, read_stream
+from attncalc.reading.numbers import NotANumber, narrow, parse_number
+from attncalc.reading.tree import Entries, Items, Node, Scalar, Source
+
+_STDIN = "<stdin>"
+
+
+def _piped() -> bytes:
+    try:
+        return read_stream(sys.stdin.buffer, _STDIN) if sys.stdin else b""
+    except OSError as error:
+        raise file_error(error, _STDIN) from None
+
+
+def tree_of(file: str | None, context: Context, command: str) -> Node:
+    if file not in (None, "-"):
+        path = Path(file or "")
+        try:
+            return context.tree_of_file(path)
+        except InputError as error:
+            if error.message.key == "read.no-file" and path.stem in example_files():
+                error.suggest("cli.example-fix", name=path.stem, command=command)
+            raise
+    data = _piped() if file or (sys.stdin and not sys.stdin.isatty()) else b""
+    if file or data:
+        context.files.append(Path("/dev/stdin"))
+        return context.tree_of_bytes(data, _STDIN)
+    if command != "run":
+        raise InputError("cli.no-input").suggest(
+            "cli.example-fix", name="sentence", command=command
+        )
+    streams.notify(Message("cli.built-in"))
+    return context.tree_of_file(example_files()["sentence"])
+
+
+def _could_be_numbers(argument: str) -> bool:
+    try:
+        parse_number(argument)
+    except OverflowError:
+        return True
+    except NotANumber:
+        looks_typed = (
+            narrow(argument).lstrip("[-+.")[:1].isdigit()
+            and not Path(argument).suffix.lstrip(".").isalpha()
+        )
+        return argument.lower() == "nan" or (looks_typed and not Path(argument[:200]).exists())
+    return True
+
+
+def tree_of_softmax(arguments: list[str], context: Context) -> Node:
+    for argument in arguments:
+        if argument.startswith("--"):
+            error = InputError("cli.no-option", name=argument)
+            raise error.suggest("cli.see-help", command="attncalc softmax")
+    if len(arguments) < 2 and not any(map(_could_be_numbers, arguments)):
+        return tree_of(next(iter(arguments), None), context, "softmax")
+    text = " ".join(arguments)
+    source = Source("<arguments>", text)
+    scores: Node = Scalar(source, 0, len(text), text)
+    if not any(sign in narrow(text) for sign in ",;[") and len(arguments) > 1:
+        starts = accumulate((len(argument) + 1 for argument in arguments), initial=0)
+        cells = zip(starts, arguments, strict=False)
+        scores = Items(source, 0, 0, [Scalar(source, at, at, a, "cell") for at, a in cells])
+    return Entries(source, 0, 0, [(Scalar(source, 0, 0, "scores"), scores)])

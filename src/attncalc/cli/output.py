@@ -1,0 +1,157 @@
+"""Where a result goes and in which format. A file is written whole or not at all."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from attncalc.cli import streams
+from attncalc.document import Document
+from attncalc.locales import language
+from attncalc.messages import InputError
+from attncalc.render.charset import Charset
+
+SUFFIXES = {
+    "table": (".txt",),
+    "json": (".json",),
+    "markdown": (".md", ".markdown"),
+    "latex": (".tex",),
+    "html": (".html", ".htm"),
+    "svg": (".svg",),
+    "csv": (".csv",),
+    "npy": (".npy",),
+    "npz": (".npz",),
+}
+_RENDERERS = {"html": "page", "csv": "spreadsheet"}  # the other modules have their format's name
+_UNSEEN = "[\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def write_file(
+    path: Path, write: Callable[[BinaryIO], object], inputs: Iterable[Path] = ()
+) -> None:
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as stream:
+                write(stream)
+            return
+        refuse_input(path, inputs)
+        target = path.resolve()
+        draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                write(stream)
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError("cli.cannot-write", path=path, cause=error.strerror or error) from None
+
+
+def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
+    write_file(path, lambda stream: stream.write(text.encode(errors="backslashreplace")), inputs)
+
+
+def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
+    for source in inputs:
+        with suppress(OSError):
+            if path.is_file() and path.samefile(source):
+                raise InputError("cli.over-input", path=path)
+
+
+def rendered(document: Document, format_name: str) -> str:
+    """For a file, or for a pipe in any format but the terminal's."""
+    if format_name == "table":
+        from io import StringIO
+
+        from rich.console import Console
+
+        from attncalc.render import terminal
+
+        console = Console(file=StringIO(), width=100, color_system=None)
+        charset = Charset("utf-8", streams.plain.get(), chinese=language.get() == "zh")
+        return terminal.render(document, console, charset)
+    module = import_module(f"attncalc.render.{_RENDERERS.get(format_name, format_name)}")
+    text = str(module.render(document))
+    if not streams.plain.get() or format_name == "latex":
+        return text
+    if format_name == "csv":
+        charset = Charset("utf-8", plain=True, chinese=language.get() == "zh")
+        return "\n".join(map(charset.text, text.split("\n")))
+    return text.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def show(document: Document) -> None:
+    from rich.console import Console
+
+    from attncalc.render import terminal
+
+    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
+    streams.write(terminal.render(document, console, streams.charset_of(sys.stdout)))
+
+
+class Destination:
+    def __init__(
+        self, format_name: str | None, as_json: bool, output: str | None, arrays: bool = False
+    ) -> None:
+        """With `arrays`, the command can also write .npy and .npz."""
+        if as_json and format_name not in (None, "json"):
+            raise InputError("cli.two-formats", first="--json", second=f"--format {format_name}")
+        asked = "json" if as_json else format_name
+        self.path = None if output in (None, "-") else Path(output or "")
+        self.inputs: list[Path] = []
+        suffix = self.path.suffix.lower() if self.path else ""
+        known = {s: f for f, own in SUFFIXES.items() for s in own if arrays or f[:2] != "np"}
+        implied = known.get(suffix)
+        if asked and implied and asked != implied and implied != "table":
+            raise InputError(
+                "cli.two-formats", first=f"--format {asked}", second=f"--output {output}"
+            )
+        self.format = asked or implied or "table"
+        self._unknown_suffix = None if asked or implied or not suffix else ", ".join(known)
+
+    def protect(self, inputs: list[Path]) -> None:
+        """Call this once the inputs are read, before any long work."""
+        self.inputs = inputs
+        if self.path:
+            refuse_input(self.path, inputs)
+            if self._unknown_suffix:
+                error = InputError("cli.suffix", suffix=self.path.suffix)
+                raise error.suggest("read.choices", names=self._unknown_suffix)
+
+    @property
+    def is_screen(self) -> bool:
+        return self.format == "table" and self.path is None
+
+    def _text(self, text: str) -> None:
+        if self.path:
+            write_text(self.path, text, self.inputs)
+        else:
+            streams.write(text.encode(errors="backslashreplace"))
+
+    def document(self, document: Document) -> None:
+        if self.is_screen:
+            show(document)
+            return
+        text = rendered(document, self.format)
+        # Excel reads a CSV file as UTF-8 only if it starts with this mark.
+        marked = self.format == "csv" and self.path and not text.isascii()
+        self._text("\ufeff" + text if marked else text)
+
+    def json(self, content: Mapping[str, Any]) -> None:
+        import json
+
+        narrow = streams.plain.get() or (not self.path and streams.charset_of(sys.stdout).plain)
+        text = json.dumps(content, ensure_ascii=narrow, allow_nan=False)
+        if not text.isascii():
+            text = re.sub(_UNSEEN, lambda match: f"\\u{ord(match[0]):04x}", text)
+        self._text(text + "\n")
+
+    def arrays(self, write: Callable[[BinaryIO], object]) -> None:
+        assert self.path is not None  # only a suffix chooses these formats
+        write_file(self.path, write, self.inputs)

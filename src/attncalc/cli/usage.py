@@ -1,0 +1,24 @@
+"""Typer's complaints about a command line, as the program's own errors."""
+
+import re
+
+from attncalc.messages import InputError
+
+_KNOWN = {
+    r"No such option:? '?([^\s']+)": "cli.no-option",
+    r"No such command '(.*?)'": "cli.no-command",
+    r"Missing argument '(.*?)'": "cli.missing-argument",
+    r"Option '(.*?)' requires an argument": "cli.missing-value",
+    r"Got unexpected extra argument\S* \((.*)\)": "cli.extra-argument",
+}
+
+
+def usage_error(exception: Exception, command: str | None) -> InputError:
+    text = getattr(exception, "format_message", exception.__str__)()
+    error = InputError("cli.usage", text=text)
+    for pattern, key in _KNOWN.items():
+        if match := re.match(pattern, text):
+            error = InputError(key, name=match[1].rstrip("."))
+    if nearest := re.search(r"(?:Did you mean|Possible options:) '?([-\w]+)", text):
+        return error.suggest("read.nearest", name=nearest[1])
+    return error.suggest("cli.see-help", command=f"attncalc {command or ''}".strip())

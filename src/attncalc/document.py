@@ -1,0 +1,56 @@
+"""What there is to say, with no markup of any format."""
+
+from typing import Literal, NamedTuple
+
+from attncalc.text import Line
+
+Tone = Literal["plain", "note", "good", "follow", "bad"]
+# A hidden score is -inf and its weight is zero; a gap stands for what a shortened matrix omits.
+Mark = Literal["", "hidden", "zero", "wrong", "follow", "blank", "gap", "total"]
+
+
+class Heading(NamedTuple):
+    level: int  # 1 is the document's title
+    line: Line
+    formula: Line = ()
+    detail: str = ""
+
+
+class Paragraph(NamedTuple):
+    line: Line
+    tone: Tone = "plain"
+
+
+class Equation(NamedTuple):
+    line: Line
+
+
+class Cell(NamedTuple):
+    text: str
+    mark: Mark = ""
+    heat: float | None = None  # from 0 to 1
+    working: Line = ()
+
+
+class Matrix(NamedTuple):
+    name: str  # its heading says this too; it is for formats that keep nothing but matrices
+    row_labels: list[str]
+    column_labels: list[str]
+    cells: list[list[Cell]]
+    queries: Literal["rows", "columns"] | None = None  # for attention weights: who is looking
+
+
+class Table(NamedTuple):
+    name: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: tuple[int, ...] = ()  # the columns to align right
+
+
+Block = Heading | Paragraph | Equation | Matrix | Table
+
+
+class Document(NamedTuple):
+    title: str
+    language: str
+    blocks: list[Block]

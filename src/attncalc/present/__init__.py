@@ -1,0 +1,1 @@
+"""From computed values to a Document: tables, sentences and the working."""

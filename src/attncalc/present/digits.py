@@ -1,0 +1,42 @@
+"""Numbers written as at school: rounded half up, and never -0.0000."""
+
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+DEFAULT_DECIMALS = 4
+WIDE = Context(prec=800, rounding=ROUND_HALF_UP)
+_SCIENTIFIC_FROM = 16  # digits before the point; a float has no more to give
+
+
+def rounded(value: Decimal, decimals: int) -> Decimal:
+    return WIDE.quantize(value, Decimal(1).scaleb(-decimals))
+
+
+def meant(value: Any, decimals: int) -> Decimal:
+    """The decimal that a float stands for: 0.35 × 0.1 is 0.035, though it is held as 0.03499…96."""
+    if isinstance(value, Decimal):
+        return value
+    single = isinstance(value, np.float32)
+    number = Decimal(str(value) if single else repr(float(value)))
+    trusted = 7 if single else 15
+    if not number.is_finite() or len(number.as_tuple().digits) < trusted + single:
+        return number
+    places = min(decimals + 9, trusted - 1 - number.adjusted())
+    return rounded(number, places) if places > decimals else number
+
+
+def places_of(value: Decimal) -> int:
+    """How many decimals it takes to write the number whole."""
+    return max(0, -int(WIDE.normalize(value).as_tuple().exponent)) if value.is_finite() else 0
+
+
+def written(value: Any, decimals: int) -> str:
+    number = meant(value, decimals)
+    if not number.is_finite():
+        return "-∞" if number < 0 else "∞"
+    if number.adjusted() >= _SCIENTIFIC_FROM and not isinstance(value, Decimal):
+        digits = Context(prec=max(decimals, 4) + 1, rounding=ROUND_HALF_UP).plus(number)
+        return f"{digits:e}"
+    return f"{rounded(number, decimals):zf}"

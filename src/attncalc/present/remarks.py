@@ -1,0 +1,122 @@
+"""The sentences around the tables: purposes, the scale, saturation, and who attends to whom."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attncalc.document import Block, Paragraph
+from attncalc.engine import ops, positions, scores, weights
+from attncalc.engine.arithmetic import HIDDEN, floats
+from attncalc.engine.builder import unscaled_reason
+from attncalc.engine.plan import Step
+from attncalc.locales import say
+from attncalc.present import equations as eq
+from attncalc.present.digits import written
+from attncalc.present.notation import Notation, symbol
+from attncalc.text import Line, joined, math, words
+from attncalc.work.compute import Work
+
+_SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
+_NAMED = 12  # tokens or heads in a closing line
+
+
+def purpose(step: Step, notation: Notation) -> Line:
+    op, problem = step.op, notation.problem
+    layer = problem.layers[step.layer - 1]
+    match op:
+        case ops.Edited():
+            return say("steps.edited")
+        case ops.Given():
+            key = step.name if step.name in ("x", "memory", "positions") else "given"
+        case ops.Project():
+            key = step.name
+        case ops.Add():
+            key = step.name
+        case positions.Sinusoid():
+            return notation.say("explain.sinusoid", base=f"{op.base:g}", width=op.width)
+        case positions.Rotate():
+            return notation.say(f"explain.{op.pairing}", base=f"{op.base:g}", width=op.width)
+        case positions.Alibi():
+            return say("explain.alibi", exponent=f"{op.exponent:g}")
+        case ops.Columns():
+            shared = layer.kv_heads < layer.heads and step.name != "q"
+            key = "shared-columns" if shared else "columns"
+            return notation.say(f"explain.{key}", run=op.run + 1, width=op.width)
+        case scores.Mask():
+            reasons = {"causal": layer.causal, "window": layer.window != (None, None)}
+            kinds = [kind for kind, applies in reasons.items() if applies]
+            lines = [say(f"explain.{kind}") for kind in (*kinds, "mask")]
+            return joined(say("steps.space"), lines)
+        case _:
+            key = type(op).__name__.lower()
+    return notation.say(f"explain.{key}")
+
+
+def settings(step: Step, work: Work, writer: eq.Writer) -> Iterator[Block]:
+    """The numbers behind a formula's letters. The scale is always stated."""
+    op, calc, problem = step.op, work.trace.calc, work.problem
+    letters: dict[type[ops.Op], tuple[str, str]] = {
+        scores.Divide: ("T", "divisor"),
+        scores.Softcap: ("c", "cap"),
+        scores.Multiply: ("scale", "factor"),
+        weights.Drop: ("p", "p"),
+    }
+    if isinstance(op, scores.DivideByRoot):
+        root = writer.chain(math("√d_k"), eq.root(op.d_k), calc.root(op.d_k)[0, 0])
+        yield Paragraph(say("steps.scale-root", root=root), "note")
+    elif isinstance(op, positions.Alibi):
+        yield Paragraph(writer.chain(math("m"), op.slope(calc)[0, 0]), "note")
+    elif type(op) in letters:
+        letter, attribute = letters[type(op)]
+        value = calc.take(getattr(op, attribute))[0, 0]
+        yield Paragraph(say("steps.as-given", setting=writer.chain(math(letter), value)), "note")
+    elif isinstance(op, weights.Normalize):
+        if reason := unscaled_reason(problem, problem.layers[step.layer - 1]):
+            yield Paragraph(say(f"steps.unscaled-{reason}"), "note")
+    elif isinstance(op, ops.Dot) and work.plan[step.inputs[0]].name in ("x", "positioned"):
+        if "memory" not in problem.inputs:
+            source = symbol(work.plan[step.inputs[0]])
+            yield Paragraph(say("steps.no-projections", source=source), "note")
+
+
+def _names(labels: list[str]) -> str:
+    return ", ".join(labels[:_NAMED]) + ", …" * (len(labels) > _NAMED)
+
+
+def saturation(step: Step, work: Work) -> Iterator[Block]:
+    if not isinstance(step.op, weights.Softmax):
+        return
+    rows = work.rows(step)
+    choices = (work.matrix(work.plan[step.inputs[0]]) != HIDDEN).sum(axis=1)
+    stuck = (floats(work.matrix(step)).max(axis=1) > _SATURATED) & (choices > 1)
+    if stuck.any():
+        tokens = _names([work.problem.tokens[rows[index]] for index in np.flatnonzero(stuck)])
+        yield Paragraph(say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
+
+
+def _strongest(step: Step, work: Work, places: int) -> Line:
+    problem, links = work.problem, []
+    rows, matrix = work.rows(step), work.matrix(step)
+    for row, values in zip(rows[:_NAMED], matrix, strict=False):
+        numbers = floats(values)
+        best = numbers.max()
+        if best == HIDDEN or (step.name == "weights" and not numbers.any()):
+            target = say("steps.nothing")
+        else:
+            tied = np.flatnonzero(np.isclose(numbers, best, rtol=1e-12, atol=0))
+            keys = [problem.key_tokens[key] for key in tied[:4]] + ["…"] * (len(tied) > 4)
+            target = words(f"{' / '.join(keys)} ({written(values[tied[0]], places)})")
+        links.append((*words(problem.tokens[row]), *math(" → "), *target))
+    return joined(words(", "), links + [words("…")] * (len(rows) > _NAMED))
+
+
+def closing_lines(work: Work, places: int) -> Iterator[Block]:
+    layer = work.result[0].layer
+    known = [step for step in work.trace.plan if step.layer == layer]
+    for name in ("weights", "scores"):
+        if steps := [step for step in known if step.name == name]:
+            for step in steps[:_NAMED]:
+                links = _strongest(step, work, places)
+                key = f"steps.strongest-{name}" + "-head" * bool(step.head)
+                yield Paragraph(say(key, head=step.head, links=links))
+            return

@@ -1,0 +1,88 @@
+"""The online softmax as a lesson: a table for each block, and the traffic that it saves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attncalc.document import Block, Equation, Heading, Paragraph
+from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine.plan import Step
+from attncalc.engine.problem import Array
+from attncalc.engine.tiled import Tile, chain_before
+from attncalc.locales import say
+from attncalc.present import equations as eq
+from attncalc.present.tables import Style, matrix_blocks
+from attncalc.text import math, plain, words
+from attncalc.work.compute import Work
+from attncalc.work.tiles import passes
+
+
+def _working(
+    writer: eq.Writer, before: Tile | None, tile: Tile, index: int, values: Array | None
+) -> Iterator[Block]:
+    """One query's updates. `values` is None under dropout, which the table alone then shows."""
+    assert tile.scores is not None
+    largest, rescale = tile.largest[index, 0], tile.rescale[index, 0]
+    seen = [(key, s) for key, s in zip(tile.keys, tile.scores[index], strict=True) if s != HIDDEN]
+    if not seen:
+        return
+    powers = [eq.exp(eq.minus(score, largest)) for _, score in seen]
+    parts = [np.exp(score - largest) for _, score in seen]
+    old = before if before and before.largest[index, 0] != HIDDEN else None
+    carried = [eq.times(rescale, old.total[index, 0])] if old else []
+    if old:
+        factor = eq.exp(eq.minus(old.largest[index, 0], largest))
+        yield Equation(writer.chain(math("r"), factor, rescale))
+    sums = eq.plus(*carried, *powers), eq.plus(*carried, *parts)
+    yield Equation(writer.chain(math("l"), *sums, tile.total[index, 0]))
+    if values is None:
+        return
+    for column in range(min(values.shape[1], 4)):
+        carried = [eq.times(rescale, old.mixed[index, column])] if old else []
+        terms = [eq.times(p, values[key, column]) for p, (key, _) in zip(parts, seen, strict=True)]
+        total = eq.plus(*carried, *terms)
+        yield Equation(writer.chain(math(f"o_{column + 1}"), total, tile.mixed[index, column]))
+
+
+def tile_blocks(
+    work: Work, mix: Step, style: Style, writer: eq.Writer, focus: int | None
+) -> Iterator[Block]:
+    problem, chain = work.problem, chain_before(work.plan, mix)
+    done, moved = passes(work, mix)
+    values = None if chain and chain.drop else work.trace.values[mix.inputs[1]]
+    style = style._replace(decimals=style.places)
+    yield Heading(3, say("steps.tiles", size=problem.tile))
+    yield Paragraph(say("steps.tiles-how"))
+    headings = [plain(say(f"steps.tile-{name}")) for name in ("max", "rescale", "sum")]
+    for one in done:
+        queries = [problem.tokens[row] for row in one.rows]
+        for before, tile in zip([None, *one.tiles], one.tiles, strict=False):
+            keys = [problem.key_tokens[key] for key in tile.keys]
+            title = say("steps.tile", queries=", ".join(queries), keys=", ".join(keys))
+            yield Heading(3, title)
+            if tile.scores is None:
+                yield Paragraph(say("steps.tile-skipped"), "note")
+                continue
+            for index, row in enumerate(one.rows):
+                if style.explain and focus in (None, row):
+                    if lines := list(_working(writer, before, tile, index, values)):
+                        yield Paragraph(say("explain.for", token=words(queries[index])), "note")
+                        yield from lines
+            table = np.hstack([tile.scores, tile.largest, tile.rescale, tile.total, tile.mixed])
+            mixed = [f"o{column + 1}" for column in range(mix.shape[1])]
+            labels = (queries, [*keys, *headings, *mixed])
+            yield from matrix_blocks(plain(title), table, labels, style)
+        title = say("steps.tile-result", queries=", ".join(queries))
+        yield Heading(3, title, math("o / l"))
+        columns = [str(column + 1) for column in range(mix.shape[1])]
+        yield from matrix_blocks(plain(title), one.result, (queries, columns), style)
+    saved = moved.stored - moved.tiled
+    yield Paragraph(
+        say(
+            "steps.traffic" if saved > 0 else "steps.traffic-lost",
+            stored=f"{moved.stored:,}",
+            tiled=f"{moved.tiled:,}",
+            saved=f"{saved:,}",
+            share=f"{saved / moved.stored:.0%}",
+        )
+    )

@@ -1,0 +1,1 @@
+"""A request put to a problem: which steps it needs, how to afford them, and their values."""

@@ -1,0 +1,115 @@
+"""A Problem written back as the keys of a problem file, in the default layout."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine.arithmetic import floats
+from attncalc.engine.problem import Array, Layer, Problem, Projection
+from attncalc.reading.keys import FORMAT
+
+
+def listed(values: Array) -> Any:
+    """Nested lists for strict JSON, with None for a hidden cell."""
+    numbers = floats(values) + 0.0  # no -0.0
+    hidden = np.isinf(numbers)
+    return (np.where(hidden, None, numbers) if hidden.any() else numbers).tolist()  # type: ignore[call-overload]
+
+
+def _per_head(stack: Array) -> Any:
+    values = stack[0] if len(stack) == 1 else stack
+    return values.astype(int).tolist() if values.dtype == bool else listed(values)
+
+
+def _weights(projections: Mapping[str, Projection]) -> dict[str, Any]:
+    keys = {}
+    for letter, (weight, bias) in projections.items():
+        keys[f"w_{letter}"] = listed(weight)
+        if bias is not None:
+            keys[f"b_{letter}"] = listed(bias)
+    return keys
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    if len(layer.projections) > 1:
+        keys["heads"] = [_weights(own) for own in layer.projections]
+    else:
+        keys.update(*map(_weights, layer.projections))
+        if layer.heads > 1:
+            keys["heads"] = layer.heads
+        if layer.kv_heads != layer.heads:
+            keys["kv_heads"] = layer.kv_heads
+    if layer.output:
+        keys.update(_weights({"o": layer.output}))
+    if layer.w_a is not None:
+        keys.update(scoring="additive", w_a=_per_head(layer.w_a))
+    usual = Layer()
+    for name in ("scale", "temperature", "softcap", "causal", "offset", "normalize", "residual"):
+        if getattr(layer, name) != getattr(usual, name):
+            keys[name] = getattr(layer, name)
+    if layer.window != usual.window:
+        sides = zip(("left", "right"), layer.window, strict=True)
+        keys["window"] = {side: reach for side, reach in sides if reach is not None}
+    for name, stack in (("score_bias", layer.score_bias), ("keep", layer.keep)):
+        if stack is not None:
+            keys[name] = _per_head(stack)
+    if layer.dropout:
+        p, keep, seed = layer.dropout
+        keys["dropout"] = {
+            "p": p,
+            **({"seed": seed} if keep is None else {"keep": _per_head(keep)}),
+        }
+    return keys
+
+
+def problem_keys(problem: Problem) -> dict[str, Any]:
+    named = {"title": problem.title, "description": problem.description}
+    keys: dict[str, Any] = {name: text for name, text in named.items() if text}
+    keys["tokens"] = list(problem.tokens)
+    if problem.key_tokens != problem.tokens or "memory" in problem.inputs:
+        keys["memory_tokens"] = list(problem.key_tokens)
+    if problem.features:
+        keys["features"] = list(problem.features)
+    for name, values in problem.inputs.items():
+        keys[name] = _per_head(values) if values.ndim == 3 else listed(values)
+    if problem.d_k:
+        keys["d_k"] = problem.d_k
+    if problem.position_matrix is not None:
+        keys["positions"] = listed(problem.position_matrix)
+    elif problem.positions:
+        keys["positions"] = problem.positions
+    if problem.position_base != Problem._field_defaults["position_base"]:
+        keys["position_base"] = problem.position_base
+    first, *rest = problem.layers
+    if any(layer is not first for layer in rest):
+        return {**keys, "layers": [_layer(layer) for layer in problem.layers]}
+    return {**keys, **_layer(first), **({"layers": len(problem.layers)} if rest else {})}
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
+
+
+def yaml_lines(keys: Mapping[str, Any], indent: str = "") -> list[str]:
+    """YAML with a line for each row of a matrix, as a person would type it."""
+    lines = []
+    for name, value in keys.items():
+        if isinstance(value, dict):
+            lines += [f"{indent}{name}:", *yaml_lines(value, indent + "  ")]
+        elif isinstance(value, list) and isinstance(value[0], list | dict):
+            lines += [f"{indent}{name}:", *(f"{indent}  - {_flow(row)}" for row in value)]
+        else:
+            lines.append(f"{indent}{name}: {_flow(value)}")
+    return lines
+
+
+def problem_yaml(problem: Problem) -> str:
+    return "\n".join(yaml_lines({"format": FORMAT, **problem_keys(problem)})) + "\n"
