@@ -94,13 +94,13 @@ def register(app: typer.Typer, name: str) -> None:
 
         destination = Destination(format_name, as_json, output, arrays=True)
         context = Context(encoding, batch)
-        file, *extra = arguments or [None]
+        arguments = arguments or []
         if numbers:
-            root = inputs.tree_of_softmax(arguments or [], context)
-        elif extra:
-            raise InputError("cli.extra-argument", name=extra[0])
+            root = inputs.tree_of_softmax(arguments, context)
+        elif len(arguments) > 1:
+            raise InputError("cli.extra-argument", name=arguments[1])
         else:
-            root = inputs.tree_of(file, context, name)
+            root = inputs.tree_of(next(iter(arguments), None), context, name)
         keys = o.overrides(
             causal=causal, heads=heads, scale=scale, temperature=temperature, tile=tile
         )

@@ -31,14 +31,14 @@ def example(
       attncalc example trophy | attncalc run --query it
     """
     from attncalc.cli.output import show, write_text
-    from attncalc.document import Document, Paragraph, Table
+    from attncalc.document import Block, Document, Paragraph, Table
 
     files = example_files()
     if name is None:
         rows = [[stem, plain_text(say(f"cli.example-{stem}"))] for stem in files]
         header = [plain_text(say(f"cli.{key}")) for key in ("example-name", "example-shows")]
-        blocks = [Table("", header, rows), Paragraph(say("cli.example-use"), "note")]
-        show(Document("", language.get(), list(blocks)))
+        blocks: list[Block] = [Table("", header, rows), Paragraph(say("cli.example-use"), "note")]
+        show(Document("", language.get(), blocks))
         return
     stem = re.sub(r"\.ya?ml$", "", name.lower())
     if stem not in files:

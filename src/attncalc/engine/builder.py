@@ -35,7 +35,8 @@ class _Scope(NamedTuple):
         """Append a step. Its axes are those of its first input unless they are given."""
         layer = self.layer_index + 1
         head = None if self.head_index is None or self.layer.heads == 1 else self.head_index + 1
-        prefix = f"layer{layer}." if len(self.problem.layers) > 1 else ""
+        number = layer if len(self.problem.layers) > 1 else self.problem.layer_number
+        prefix = f"layer{number}." if number else ""
         prefix += f"head{head}." if head else ""
         rows = rows or inputs[0].rows
         axis, width = columns or (inputs[0].columns, inputs[0].shape[1])

@@ -156,3 +156,6 @@ class Mix(Op):
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         return calc.matmul(*inputs)  # [n, m], [m, d_v] -> [n, d_v]
+
+
+COPIES = (Given, Edited, Same, Columns, Concatenate)  # these do no arithmetic of their own

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.ops import Edited, Op, Region
+from attncalc.engine.ops import COPIES, Edited, Op, Region
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
@@ -120,7 +120,8 @@ def evaluate(
                 if source not in partial:
                     inputs[index] = inputs[index][at.rows]
         with np.errstate(all="ignore"):
-            values[step.id] = calc.finished(step.op.apply(calc, at, *inputs))
+            value = step.op.apply(calc, at, *inputs)
+            values[step.id] = value if isinstance(step.op, COPIES) else calc.finished(value)
         _require_finite(step, at, inputs, values[step.id])
         done(step)
     return Trace(plan, calc, values, partial, rows)

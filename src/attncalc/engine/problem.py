@@ -56,6 +56,7 @@ class Problem(NamedTuple):
     features: tuple[str, ...] = ()
     layout: str = "in-out"
     tile: int | None = None
+    layer_number: int | None = None  # for the step ids of one layer taken from a model
     spellings: Mapping[float, str] = {}  # how a number with no finite decimal was typed: "1/3"
 
 

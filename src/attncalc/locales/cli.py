@@ -68,7 +68,7 @@ SENTENCES: Catalogue = {
         "A causal mask: no token sees a later one",
         "因果掩码：词元看不到后面的词元",
     ),
-    "example-decode": ("One new query against cached keys", "一个新查询对缓存的键"),
+    "example-decode": ("New queries against cached keys", "新查询对缓存的键"),
     "example-flash": (
         "FlashAttention's online softmax, block by block",
         "FlashAttention 的分块在线 softmax",

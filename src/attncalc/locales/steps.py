@@ -31,6 +31,7 @@ SENTENCES: Catalogue = {
     "column": ("column", "列"),
     "space": (" ", ""),
     "sum": ("sum", "和"),
+    "all-alike": ("all alike", "全部相同"),
     "nothing": ("nothing", "无"),
     "head": ("Head {head} of {heads}", "第 {head} 个头（共 {heads} 个）"),
     "all-heads": ("All heads together", "多头合并"),

@@ -1,15 +1,17 @@
-"""Equations with the numbers put in. Each `=` holds exactly for the digits printed; else it is ≈."""
+"""Equations with the numbers put in. Each `=` holds exactly for the digits printed."""
 
 import math
 from collections.abc import Callable, Mapping
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal, localcontext
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from attncalc.present.digits import WIDE, meant, places_of, written
+from attncalc.present.digits import meant, places_of, written
 from attncalc.text import Line
 from attncalc.text import math as notation
 
 _EXTRA_DECIMALS = 8
+_CHECKING = Context(prec=400, traps=[])
 _FUNCTIONS: dict[str, Callable[[float], float]] = {
     "tanh": math.tanh,
     "cos": math.cos,
@@ -43,6 +45,7 @@ class _Shown(NamedTuple):
     values: tuple[Decimal, ...]  # of the digits shown; several for a vector
     faithful: bool  # no number in it was rounded for display
     rational: bool = True  # `values` is exact
+    call: tuple[str, Decimal] | None = None  # the function and argument, if that is all it is
 
 
 class Writer:
@@ -58,7 +61,8 @@ class Writer:
             return _Shown(f"({'-' * (number < 0)}{spelling})", (number,), True)
         places = places_of(number)
         if self.carried and isinstance(value, Decimal):
-            text = written(number, max(places, min(decimals, -int(value.as_tuple().exponent))))
+            carried = min(decimals, -int(value.as_tuple().exponent))
+            text = written(number, places and max(places, carried))
             return _Shown(text, (number,), True)
         whole = places <= decimals and math.isclose(number, value, rel_tol=1e-6)
         text = written(value, places if whole else decimals)
@@ -85,7 +89,8 @@ class Writer:
             value = _FUNCTIONS[node.kind](
                 min(float(first), 700) if node.kind == "exp" else float(first)
             )
-            return _Shown(text, (Decimal(repr(value)),), faithful, rational and first == 0)
+            call = (node.kind, first) if rational else None
+            return _Shown(text, (Decimal(repr(value)),), faithful, rational and first == 0, call)
         return _Shown(_joined(node, parts), _worked(node.kind, parts), faithful, rational)
 
     def _close_to(self, node: Term, result: _Shown) -> _Shown:
@@ -100,18 +105,20 @@ class Writer:
 
     def chain(self, label: Line, *forms: Any) -> Line:
         """label = form = form …, ending on the value. Without a label it starts at a form."""
-        with localcontext(WIDE, prec=60, traps=[]):
+        with localcontext(_CHECKING):
             last = self._show(term(forms[-1]), self.decimals)
             shown = [*(self._close_to(term(form), last) for form in forms[:-1]), last]
             text = f" {'=' if shown[0].faithful else '≈'} " if label else ""
             text += shown[0].text
-            for before, after in zip(shown, shown[1:], strict=False):
+            for before, after in pairwise(shown):
                 if after.text != before.text:
                     text += f" {'=' if _equal(before, after) else '≈'} {after.text}"
         return (*label, *notation(text))
 
 
 def _equal(left: _Shown, right: _Shown) -> bool:
+    if left.call and left.call == right.call:
+        return True
     # A typed 1/3 is held to 16 digits, and 3 × 1/3 is 1 all the same.
     spelled = "/" in left.text.replace(" / ", "") or "(√" in left.text
     slack = Decimal("1e-15") if spelled else 0

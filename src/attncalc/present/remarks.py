@@ -105,7 +105,9 @@ def _strongest(step: Step, work: Work, places: int) -> Line:
         else:
             tied = np.flatnonzero(np.isclose(numbers, best, rtol=1e-12, atol=0))
             keys = [problem.key_tokens[key] for key in tied[:4]] + ["…"] * (len(tied) > 4)
-            target = words(f"{' / '.join(keys)} ({written(values[tied[0]], places)})")
+            even = len(tied) == len(numbers) > 2
+            names = say("steps.all-alike") if even else words(" / ".join(keys))
+            target = (*names, *words(f" ({written(values[tied[0]], places)})"))
         links.append((*words(problem.tokens[row]), *math(" → "), *target))
     return joined(words(", "), links + [words("…")] * (len(rows) > _NAMED))
 

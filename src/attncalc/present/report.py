@@ -66,7 +66,7 @@ class _Report:
         work = self.work
         if work.view.query is not None:
             return work.view.query
-        copied = ops.Given | ops.Columns | ops.Concatenate | ops.Same | scores.Mask
+        copied = (*ops.COPIES, scores.Mask)
         cells = sum(step.cells for step in work.shown if not isinstance(step.op, copied))
         tokens = len(work.problem.tokens)
         if self.style.full or tokens == 1 or (cells <= _WORKED_IN_FULL and tokens <= 4):

@@ -133,7 +133,7 @@ class Working:
         angle = self._angle(angles[0, 0])
         numbers = given[[firsts[pair], seconds[pair]]]
         order = slice(None, None, 1 if is_first else -1)
-        waves = np.array([calc.wave(f, angles)[0, 0] for f in (np.cos, np.sin)[order]])
+        waves = np.array([calc.wave(f, angles)[0, 0] for f in (np.cos, np.sin)])[order]
         combine = eq.minus if is_first else eq.plus
         return [
             combine(*map(eq.times, numbers, (eq.cos(angle), eq.sin(angle))[order])),

@@ -22,13 +22,14 @@ _DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, TokenErro
 
 @contextmanager
 def _reporting(path: Path, place: Place | None, *damage: type[Exception]) -> Iterator[None]:
+    damage += _DAMAGE
     try:
         yield
     except InputError:
         raise
     except OSError as error:
         raise file_error(error, path, place) from None
-    except (*_DAMAGE, *damage):
+    except damage:
         raise InputError("read.damaged", place, path=path) from None
 
 
@@ -73,8 +74,11 @@ def array_names(path: Path, place: Place | None) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
-def read_array(path: Path, name: str, place: Place | None) -> Array:
-    """`name` is one of `array_names`, and means nothing to a .npy file."""
+def read_array(path: Path, name: str, place: Place | None, rows: list[int] | None = None) -> Array:
+    """`name` is one of `array_names`, and means nothing to a .npy file.
+
+    From a .safetensors file, `rows` reads no more than those rows.
+    """
     if path.suffix.lower() == ".npy":
         with _reporting(path, place), path.open("rb") as stream:
             return _npy(stream, path.stat().st_size, path, place)
@@ -84,8 +88,14 @@ def read_array(path: Path, name: str, place: Place | None) -> Array:
             _reporting(path, place, library.SafetensorError, AttributeError),
             library.safe_open(path, framework="numpy") as tensors,
         ):
-            _require_size(tuple(tensors.get_slice(name).get_shape()), path, place)
-            values = np.asarray(tensors.get_tensor(name))
+            part = tensors.get_slice(name)
+            if rows is None:
+                _require_size(tuple(part.get_shape()), path, place)
+                values = np.asarray(tensors.get_tensor(name))
+            elif max(rows) < part.get_shape()[0]:
+                values = np.concatenate([part[row : row + 1] for row in rows])
+            else:
+                raise ValueError("the tensor has no such row")
         if values.dtype.kind == "c":
             raise InputError("read.array-type", place, path=path, dtype=values.dtype)
         return values if values.dtype.kind in "biuf" else values.astype(np.float32)

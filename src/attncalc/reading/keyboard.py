@@ -86,9 +86,8 @@ class _Mender:
                 if not starts_item and before not in ":：":
                     position = index + 1  # an apostrophe inside a word
             elif sign in "?:":
-                if starts_item:
-                    self.edits[offset + index] = shelter(sign)
-                elif sign == ":" and after in (",", "]", "，") and self.brackets[-1:] == ["["]:
+                ends_item = after in (",", "]", "，") and self.brackets[-1:] == ["["]
+                if starts_item or (sign == ":" and ends_item):
                     self.edits[offset + index] = shelter(sign)
             elif sign == "，" and not alone:
                 self.edits[offset + index] = ","

@@ -9,8 +9,8 @@ import numpy as np
 from attncalc.engine.problem import Array
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, suggest_among
-from attncalc.reading.keys import FILE_KEYS
 from attncalc.reading.json_tree import spelled_out
+from attncalc.reading.keys import FILE_KEYS
 from attncalc.reading.numbers import NotANumber, decimals_typed, narrow, parse_number
 from attncalc.reading.tree import Entries, Items, Node, Numbers, Scalar, Source
 

@@ -1,5 +1,7 @@
 """From a file's keys to a Problem whose shapes all fit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from attncalc.engine.problem import ROPE_PAIRINGS, Array, Layer, Problem
@@ -75,7 +77,7 @@ def _warn_of_sums(weights: Grid, context: Context) -> None:
 
 
 def _labelled(
-    fields: Fields, shapes: Shapes, grids: dict[str, Grid], key: str, names: list[str]
+    fields: Fields, shapes: Shapes, grids: dict[str, Grid], key: str, names: Sequence[str]
 ) -> tuple[str, ...]:
     """The labels of the matrices `names`, whose rows are put in the labels' order."""
     labels = read_labels(fields[key], key) if key in fields else ()

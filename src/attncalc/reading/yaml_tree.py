@@ -10,6 +10,7 @@ from attncalc.reading import keyboard, limits
 from attncalc.reading.tree import Entries, Items, Node, Scalar, Source, too_deep
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "float", "int", "seq", "map")}
 _KEY_LINE = r"(?m)^([ -]*)([^\s#:\[\]{}<,]+) *:(?= |\n|\Z)"
 _PASTE = r"\s*(?:#.*\s*)*((?=[\w.]+\(|[$\\]|<tf|Parameter|[\w.]+ *=|\[[\s\[]*[-−+.\d]))"
@@ -31,7 +32,8 @@ def _pastes(text: str) -> dict[int, int]:
 
 
 def _without(text: str, spans: dict[int, int]) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in spans.items():
         # The stand-in starts one column on, as a paste may begin at the margin.
         blank = " _" + re.sub(".", " ", text[start + 2 : end])
@@ -104,9 +106,10 @@ class _Composer:
 
     def _collection(self, first: Any, parser: Any, depth: int) -> Node:
         source, children = self.source, list[Node]()
-        while not isinstance(event := parser.get_event(), yaml.CollectionEndEvent):
+        event: Any
+        while type(event := parser.get_event()) not in _ENDS:
             if (
-                type(event) is yaml.ScalarEvent
+                hasattr(event, "value")
                 and not (event.anchor or event.tag or event.style or self.pastes)
                 and len(event.value) < 32
                 and event.value.isascii()

@@ -112,8 +112,11 @@ def links(matrix: Matrix) -> str:
             f'<text x="{left - 6}" y="{query * step + 17}" text-anchor="end">{_text(label)}</text>'
         )
         parts.append(f'<g class="query" tabindex="0">{name}{lines}</g>')
-    size = f'width="{right + max(map(_extent, keys)) + 10:.0f}" height="{max(len(queries), len(keys)) * step}"'
-    return f'<svg class="links" {size} role="group" aria-label="{_text(matrix.name)}">{"".join(parts)}</svg>'
+    width, height = right + max(map(_extent, keys)) + 10, max(len(queries), len(keys)) * step
+    return (
+        f'<svg class="links" width="{width:.0f}" height="{height}" role="group" '
+        f'aria-label="{_text(matrix.name)}">{"".join(parts)}</svg>'
+    )
 
 
 def render(document: Document) -> str:
@@ -125,7 +128,8 @@ def render(document: Document) -> str:
     height = round(max(picture.height for picture in pictures)) + 2 * _MARGIN
     size = (across * width, math.ceil(len(pictures) / across) * height)
     groups = "\n".join(
-        f'<g transform="translate({i % across * width + _MARGIN},{i // across * height + _MARGIN})">'
+        f'<g transform="translate({i % across * width + _MARGIN},'
+        f'{i // across * height + _MARGIN})">'
         f"\n{picture.body}\n</g>"
         for i, picture in enumerate(pictures)
     )

@@ -27,6 +27,7 @@ _TONES = {
 _MARKS = {"": _NONE, "wrong": _TONES["bad"], "follow": _TONES["follow"]}
 _SIGNS = {"wrong": "✗ ", "follow": "~ "}
 _NEWLINE = Segment.line()
+_ARROWS = ("→ ", "-> ")
 # A line may break at a space or after a Chinese character, but not before its punctuation.
 _WIDE = "\u3000-\u9fff\uff00-\uffef"
 _WORD = rf"(?:[（“]?[\u3400-\u9fff]|[^ \u3400-\u9fff（]+|（[^ {_WIDE}]*)[，。；：、）”？！]* *| +"
@@ -62,7 +63,13 @@ def _left(text: str, width: int) -> str:
 
 def _words(text: str) -> list[str]:
     chinese = not text.isascii() and max(text) >= "\u3000"
-    return re.findall(_WORD if chinese else r"[^ ]+ *| +", text)
+    words: list[str] = []
+    for word in re.findall(_WORD if chinese else r"[^ ]+ *| +", text):
+        if words and (words[-1].endswith(_ARROWS) or word.startswith((*_ARROWS, "(0.", "(1."))):
+            words[-1] += word  # a link, "it → trophy (0.7023)", stays on one line
+        else:
+            words.append(word)
+    return words
 
 
 class Terminal:
@@ -193,8 +200,9 @@ class Terminal:
     def segments(self, blocks: list[Block]) -> Iterator[Segment]:
         previous: Block | None = None
         for block in blocks:
-            after_table = isinstance(previous, Matrix | Table) and isinstance(block, Paragraph)
-            if previous and (isinstance(block, Heading) or (after_table and block[1] != "note")):
+            is_prose = isinstance(block, Paragraph) and block.tone != "note"
+            after_table = is_prose and isinstance(previous, Matrix | Table)
+            if previous and (isinstance(block, Heading) or after_table):
                 yield _NEWLINE
             match block:
                 case Heading():

@@ -63,11 +63,12 @@ def _cells(step: Step, partial: set[str]) -> int:
 
 
 def require_affordable(
-    plan: Plan, calc: Arithmetic, partial: set[str], output_bytes: int = 0
+    plan: Plan, calc: Arithmetic, partial: set[str], output_bytes: int = 0, copies: int = 1
 ) -> None:
     held = [_cells(s, partial) for s in plan if not isinstance(s.op, Given | Columns | Same)]
     # The softmax needs two more arrays of its size while it works.
-    require_memory((sum(held) + 2 * max(held, default=0)) * calc.cell_bytes + output_bytes)
+    cells = sum(held) + 2 * max(held, default=0)
+    require_memory(copies * cells * calc.cell_bytes + output_bytes)
     if calc.dtype == object:
         widest = [max((plan[i].shape[1] for i in step.inputs), default=1) for step in plan]
         products = sum(

@@ -60,6 +60,8 @@ def _position(saved: Entries, name: str, count: int) -> int | None:
 
 
 def _step(plan: Plan, key: str, node: Node) -> Step:
+    if plan.last.layer == 1 and key.startswith("layer"):  # one layer of a model
+        key = key.partition(".")[2]
     if key not in plan:
         raise node.error("work.no-step", step=key)
     return plan[key]
@@ -110,7 +112,7 @@ def _unchanged(plan: Plan, step: Step, values: Array) -> bool:
 
 
 def continuation(loaded: Loaded, view: View) -> tuple[View, Mapping[str, Array]]:
-    """The view that the piped object narrows this one to, and the steps it has its own values for."""
+    """The view as the piped object narrows it, and the steps that it has its own values for."""
     saved, problem = loaded.saved, loaded.as_saved
     if saved is None or problem is None:
         return view, {}

@@ -1,0 +1,184 @@
+"""Measure attncalc against its peers, taking turns in one run. docs/performance.md has the method.
+
+python benchmarks/run.py [homework] [long] [kernel] [memory] [reading] [models]
+"""
+
+import compileall
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ATTNCALC = str(Path(sys.executable).with_name("attncalc"))
+SENTENCE = str(HERE.parent / "configs" / "sentence.yaml")
+MODELS = (
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-chinese",
+    "distilbert/distilgpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def process(*command, statuses=(0,)):
+    def run():
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if done.returncode not in statuses:
+            sys.exit(f"{command} failed:\n{done.stderr.decode()}")
+
+    return run
+
+
+def peer(script, *arguments):
+    return process(sys.executable, HERE / "peers" / script, *arguments)
+
+
+def peak_megabytes(*command):
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command]))
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def in_turns(rounds, *contestants):
+    """Each one's median time, after a round that warms the caches."""
+    times = [[] for _ in contestants]
+    for _ in range(rounds + 1):
+        for own, contestant in zip(times, contestants, strict=True):
+            start = time.perf_counter()
+            contestant()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def report(work, ours, name, theirs, target):
+    verdict = "holds" if ours / theirs <= target else "MISSED"
+    figures = f"{ours:.3f} s | {name} | {theirs:.3f} s | {ours / theirs:.2f} | {target:.2f}"
+    print(f"| {work} | {figures} | {verdict} |", flush=True)
+
+
+def require_agreement(tolerance):
+    import numpy as np
+
+    np.testing.assert_allclose(np.load("ours.npy"), np.load("peer.npy"), atol=tolerance)
+
+
+def long_problem(tokens, heads):
+    import numpy as np
+
+    generator = np.random.default_rng(0)
+    for name in "qkv":
+        np.save(f"{name}.npy", generator.standard_normal((tokens, heads * 64), dtype=np.float32))
+    files = {name: {"file": f"{name}.npy"} for name in "qkv"}
+    Path("long.yaml").write_text(json.dumps({**files, "heads": heads, "causal": True}))
+    return ATTNCALC, "run", "long.yaml", "--dtype", "float32", "--output", "ours.npy"
+
+
+def homework():
+    row = "weights: {journey: [0.1500, 0.2264, 0.2199, 0.1311, 0.0906, 0.1820]}"
+    Path("right.yaml").write_text(row + "\ncontext: {journey: [0.3061, 0.8210]}\n")
+    Path("wrong.yaml").write_text("context: {journey: [0.3157, 0.8430]}\n")
+    works = {
+        "run": process(ATTNCALC, "run", SENTENCE),
+        "run --explain": process(ATTNCALC, "run", SENTENCE, "--explain"),
+        "check, right": process(ATTNCALC, "check", SENTENCE, "right.yaml"),
+        "check, wrong": process(ATTNCALC, "check", SENTENCE, "wrong.yaml", statuses=(1,)),
+    }
+    imports = process(sys.executable, "-c", "import numpy, yaml, typer, rich.table")
+    *ours, floor, torch = in_turns(21, *works.values(), imports, peer("torch_sentence.py"))
+    for work, seconds in zip(works, ours, strict=True):
+        report(work, seconds, "imports", floor, 1.25)
+        report(work, seconds, "PyTorch", torch, 1 / 6)
+
+
+def long():
+    command = long_problem(8192, 8)
+    ours, theirs = in_turns(5, process(*command), peer("torch_long.py"))
+    require_agreement(1e-5)
+    work = f"8,192 tokens, peak {peak_megabytes(*command):.0f} MB of 300"
+    report(work, ours, "PyTorch", theirs, 0.75)
+
+
+def kernel():
+    import numpy as np
+    import torch
+
+    import attncalc
+
+    def compare(dtype, causal):
+        arrays = np.random.default_rng(0).standard_normal((3, 4096, 512)).astype(dtype)
+        heads = [torch.from_numpy(a).view(1, 4096, 8, 64).transpose(1, 2) for a in arrays]
+        ours, theirs = in_turns(
+            7,
+            lambda: attncalc.attention(*arrays, heads=8, causal=causal, dtype=dtype),
+            lambda: torch.nn.functional.scaled_dot_product_attention(*heads, is_causal=causal),
+        )
+        report(f"4,096 tokens, {dtype}{', causal' * causal}", ours, "SDPA", theirs, 1.5)
+
+    for dtype in ("float32", "float64"):
+        compare(dtype, False)
+        compare(dtype, True)
+
+
+def memory():
+    for tokens in (8192, 16384, 32768):
+        peak = peak_megabytes(*long_problem(tokens, 1))
+        print(f"| {tokens:,} tokens, one head | peak {peak:.0f} MB | | | | | |", flush=True)
+
+
+def reading():
+    import numpy as np
+
+    generator = np.random.default_rng(0)
+    shapes = {"x": (512, 768), **dict.fromkeys(("w_q", "w_k", "w_v"), (768, 768))}
+    problem = {k: (generator.standard_normal(s) / 8).round(6).tolist() for k, s in shapes.items()}
+    Path("large.json").write_text(json.dumps(problem))
+    lines = (f"{key}:\n" + "".join(f"  - {row}\n" for row in rows) for key, rows in problem.items())
+    Path("large.yaml").write_text("".join(lines))
+
+    def ours(name):
+        return process(ATTNCALC, "run", name, "--output", "ours.npy")
+
+    seconds, theirs = in_turns(5, ours("large.json"), peer("numpy_json.py"))
+    require_agreement(1e-10)
+    report("512 × 768 as JSON", seconds, "json.load, products", theirs, 2)
+    load = "import yaml; yaml.load(open('large.yaml'), yaml.CSafeLoader)"
+    seconds, theirs = in_turns(2, ours("large.yaml"), process(sys.executable, "-c", load))
+    require_agreement(1e-10)
+    report("512 × 768 as YAML", seconds, "CSafeLoader", theirs, 1)
+
+
+def models():
+    for name in MODELS:
+        text = "The trophy doesn't fit in the suitcase because it is too big."
+        text = "奖杯没能塞进手提箱，因为它太大了。" if "chinese" in name else text
+        command = process(ATTNCALC, "model", name, text, "--query", "3")
+        ours, theirs = in_turns(3, command, peer("transformers_heads.py", name, text))
+        report(name.split("/")[1], ours, "transformers", theirs, 1 / 3)
+
+
+def main():
+    import attncalc
+
+    compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
+    everything = {f.__name__: f for f in (homework, long, kernel, memory, reading, models)}
+    if unknown := set(sys.argv[1:]) - set(everything):
+        sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| Work | attncalc | Peer | Its time | Ratio | At most | |\n" + "|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in sys.argv[1:] or everything:
+            everything[name]()
+
+
+if __name__ == "__main__":
+    main()

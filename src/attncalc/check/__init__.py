@@ -1,0 +1,1 @@
+"""Marking: the plan evaluated with a learner's values put in."""

@@ -1,0 +1,146 @@
+"""Many honest ways of rounding, worked at once along a leading axis."""
+
+import random
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.ops import Edited
+from attncalc.engine.problem import Array
+
+_PRODUCTS_AT_ONCE = 4_000_000
+_PRINTED_DECIMALS = range(2, 9)
+
+
+def half_up(value: Array, unit: Array | float) -> Array:
+    return np.asarray(np.sign(value) * np.floor(np.abs(value) / unit + 0.5 + 1e-9) * unit)
+
+
+def cut_off(value: Array, unit: Array | float) -> Array:
+    return np.asarray(np.sign(value) * np.floor(np.abs(value) / unit + 1e-9) * unit)
+
+
+class Crowd(Arithmetic):
+    """`shifts` says who always subtracts the maximum; the others do where they must."""
+
+    def __init__(self, unit: Array, shifts: Array) -> None:
+        super().__init__()
+        self.size = len(shifts)
+        self.unit = unit
+        self.shifts = shifts
+
+    def each(self, trait: Array, value: Array) -> Array:
+        """One entry for each member, shaped to meet the value."""
+        return trait.reshape(-1, *[1] * (max(value.ndim, 3) - 1))
+
+    def spread(self, value: Array) -> Array:
+        return np.broadcast_to(value, (self.size, *value.shape)) if value.ndim < 3 else value
+
+    def exact(self, known: Array | float) -> Array:
+        return super().take(known)
+
+    def shift(self, scores: Array) -> Array:
+        largest = super().shift(scores)
+        must = (largest > 20) | (largest < self._lowest_exponent(largest))
+        return np.where(self.each(self.shifts, largest) | must, largest, 0)
+
+    def _lowest_exponent(self, largest: Array) -> Array | float:
+        return np.asarray(np.log(self.each(self.unit, largest) / 2))
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        return np.asarray(self.rounded(left[..., None] * right[..., None, :, :]).sum(axis=-2))
+
+
+class Habits(Crowd):
+    """Every combination of: rounding each product or only each step, rounding the inputs or
+    not, and subtracting the maximum or not; at each of some precisions."""
+
+    def __init__(self, precisions: list[tuple[int, bool]]) -> None:
+        """A precision is a number of decimals, and whether the rest is cut off, not rounded."""
+        rows = [(*p, *traits) for p in precisions for traits in product((False, True), repeat=3)]
+        self.decimals, *traits = np.array(rows).T
+        self.cuts, self.every_product, self.inputs_too, shifts = (t.astype(bool) for t in traits)
+        super().__init__(10.0**-self.decimals, shifts)
+
+    def _written(self, value: Array, who: Array | None = None) -> Array:
+        unit = self.each(self.unit, value)
+        short = np.where(self.each(self.cuts, value), cut_off(value, unit), half_up(value, unit))
+        return short if who is None else np.where(self.each(who, value), short, value)
+
+    def take(self, given: Array | float) -> Array:
+        return self._written(self.exact(given), self.inputs_too)
+
+    def rounded(self, value: Array) -> Array:
+        return self._written(value, self.every_product)
+
+    def finished(self, value: Array) -> Array:
+        return self._written(value)
+
+
+class Noisy(Crowd):
+    """Every rounding that a person or a float32 could make, replaced by a random error."""
+
+    def __init__(self, size: int, decimals: int, epsilon: float, printed_inputs: bool) -> None:
+        super().__init__(np.full(size, 10.0**-decimals), np.arange(size) % 2 == 0)
+        self.decimals = decimals
+        self.epsilon = epsilon
+        self.printed_inputs = printed_inputs
+        self._random = random.Random(0)
+
+    def _lowest_exponent(self, largest: Array) -> Array | float:
+        return -1.0  # lower down, small exponentials would widen everyone's allowance
+
+    def blurred(self, value: Array, reach: Array | float) -> Array:
+        value = self.spread(value)
+        bits = np.frombuffer(self._random.randbytes(value.size), dtype=np.int8)
+        error = (bits.reshape(value.shape) + 0.5) / 127.5 * reach
+        return np.where(np.isfinite(value), value + error, value)
+
+    def _reach(self, value: Array) -> Array:
+        """Up to half a unit, but less for a value that is all but round already."""
+        unit = 10.0**-self.decimals
+        machine = self.epsilon * np.abs(value)
+        if self.decimals > 6:
+            return np.asarray(unit / 2 + machine)
+        gap = np.abs(value - np.rint(value / unit) * unit)
+        return np.where(gap > unit * 1e-7, np.minimum(4 * gap, unit / 2) + machine, 0)
+
+    def rounded(self, value: Array) -> Array:
+        return self.blurred(value, self._reach(value))
+
+    def _print_unit(self, values: Array) -> float:
+        """The last digit of an input that may have been rounded for print, or 0."""
+        values = values[np.isfinite(values)]
+        if not self.printed_inputs or not (values * 64 % 1).any():  # halves and eighths are meant
+            return 0.0
+        for decimals in (1, *_PRINTED_DECIMALS):
+            if np.allclose(values, values.round(decimals), rtol=1e-13, atol=0):
+                # Two decimals are taken as meant, unless the answers have no more.
+                return 10.0**-decimals if decimals >= min(self.decimals, 3) else 0.0
+        return 0.0
+
+    def take(self, given: Array | float) -> Array:
+        values = self.exact(given)
+        return self.blurred(values, np.maximum(self._reach(values), self._print_unit(values) / 2))
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        terms = left.shape[-1]
+        if left.size * right.shape[-1] <= _PRODUCTS_AT_ONCE:
+            return super().matmul(left, right)
+        sizes = np.sqrt(np.square(left) @ np.square(right))
+        reach = 10.0**-self.decimals / 2 * terms**0.5 + self.epsilon * sizes
+        return self.blurred(left @ right, reach)
+
+
+@dataclass(eq=False, repr=False)
+class Written(Edited):
+    """A learner's own values, who may have carried more digits than they wrote."""
+
+    reach: Array
+
+    def written(self, calc: Arithmetic, values: Array) -> Array:
+        if isinstance(calc, Noisy):
+            return calc.blurred(values, self.reach)
+        return calc.spread(values) if isinstance(calc, Crowd) else values

@@ -1,0 +1,65 @@
+"""What mistakes and other methods are made of: an op from a function, and changed steps."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.ops import Op, Region
+from attncalc.engine.plan import Plan, Step, evaluate
+from attncalc.engine.problem import Array
+from attncalc.engine.scores import Mask
+from attncalc.messages import InputError
+
+Change = list[Step]  # these replace the steps with the same ids
+
+
+class Instead(Op):
+    row_inputs = 0
+
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self.function = function
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        return self.function(calc, at, *inputs)
+
+    def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
+        return True
+
+
+def instead(step: Step, function: Callable[..., Array], *inputs: str) -> Step:
+    return step._replace(op=Instead(function), inputs=inputs or step.inputs)
+
+
+def named(plan: Plan, name: str) -> list[Step]:
+    return [step for step in plan if step.name == name]
+
+
+def sibling(plan: Plan, step: Step, name: str) -> Step | None:
+    """The step of that name in the same head."""
+    key = step.id.removesuffix(step.name) + name
+    return plan[key] if key in plan else None
+
+
+def masked_weights(plan: Plan) -> Iterator[tuple[Step, Step, Mask]]:
+    for weights in named(plan, "weights"):
+        masked = sibling(plan, weights, "masked")
+        if masked and isinstance(masked.op, Mask):
+            yield weights, masked, masked.op
+
+
+def zeroed_after(weights: Step, masked: Step, mask: Mask) -> Step:
+    """The weights of the unmasked scores, with the hidden ones set to 0."""
+
+    def zeroed(calc: Arithmetic, at: Region, scores: Array) -> Array:
+        return np.where(mask.visible(at), weights.op.apply(calc, at, scores), 0)
+
+    return instead(weights, zeroed, *masked.inputs)
+
+
+def attempt(plan: Plan, step_id: str, calc: Arithmetic) -> dict[str, Array] | None:
+    """The values up to a step, or None if a rewritten plan cannot be worked at all."""
+    try:
+        return evaluate(plan.leading_to([step_id]), calc).values
+    except (InputError, ValueError, IndexError):
+        return None

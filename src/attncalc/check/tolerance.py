@@ -1,0 +1,175 @@
+"""How far from the exact value an honest answer can lie. docs/check.md derives the rule."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from attncalc.check.answers import Answer
+from attncalc.check.crowds import Habits, Noisy, cut_off, half_up
+from attncalc.check.methods import equivalent_plans
+from attncalc.check.rewrites import attempt
+from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.plan import Plan, Step
+from attncalc.engine.problem import Array
+from attncalc.reading.matrices import BINARY, FRACTION
+
+_FEWEST_DECIMALS = 2
+_FRACTION_DECIMALS = 3  # where a step has only fractions
+_LEARNERS = 128
+_MARGIN = 1.25  # on the furthest of them
+_SIMULATED_CELLS = 8_000_000
+_HABIT_CELLS = 20_000  # nobody works more than this on paper
+_FLOAT32 = 8 * 2.0**-24  # a few units in the last place, for sums taken in any order
+_FLOAT16 = 2 * 2.0**-11
+
+
+class Fixed(NamedTuple):
+    """--atol and --rtol, in place of the derived rule."""
+
+    atol: float
+    rtol: float
+
+
+class Precision(NamedTuple):
+    carried: Array  # the decimals that each row was worked with
+    half_unit: Array  # of the last digit that each cell shows
+
+
+def precision_of(answer: Answer) -> Precision:
+    decimals = np.where(answer.filled & np.isfinite(answer.values), answer.decimals, FRACTION)
+    most = int(decimals.max())
+    by_row = decimals.max(axis=1)
+    # 0.5 among longer numbers has lost its zeros, and nobody works with fewer than two decimals.
+    usual = max(most, _FEWEST_DECIMALS) if most != FRACTION else _FRACTION_DECIMALS
+    has_fractions = (answer.filled & np.isfinite(answer.values) & (decimals == FRACTION)).any()
+    usual = max(usual, _FRACTION_DECIMALS) if has_fractions and most < _FEWEST_DECIMALS else usual
+    carried = np.where(by_row >= _FEWEST_DECIMALS, by_row, usual)
+    shown = np.where(decimals >= _FEWEST_DECIMALS, decimals, carried[:, None])
+    size = np.abs(np.nan_to_num(answer.values))
+    tenths = most == 1 and (np.round(np.minimum(size, 1e9) * 10) % 10 != 0).any()
+    three_figures = (decimals >= 0) & (size >= 100 / 10.0 ** np.clip(decimals, 0, 2))
+    shown = np.where(three_figures, np.minimum(decimals, shown), 1 if tenths else shown)
+    return Precision(carried, 0.5 * 10.0 ** -shown.astype(float))
+
+
+def distance(given: Array, expected: Array) -> Array:
+    """0 where a cell is blank, or hidden in both."""
+    with np.errstate(all="ignore"):
+        return np.where(np.isnan(given) | (given == expected), 0, np.abs(given - expected))
+
+
+def _epsilon(answer: Answer) -> float:
+    values = answer.values[np.isfinite(answer.values)]
+    with np.errstate(all="ignore"):
+        halves = (answer.decimals == BINARY).all() and (values.astype(np.float16) == values).all()
+    return _FLOAT16 if halves and (values * 16 % 1).any() else _FLOAT32
+
+
+def _spread(plan: Plan, step: Step, answer: Answer, expected: Array, decimals: int) -> Array:
+    """How far simulated learners who carry so many decimals stray in each cell."""
+    plan = plan.leading_to([step.id])
+    size = min(_LEARNERS, max(4, _SIMULATED_CELLS // sum(s.cells for s in plan)))
+    crowd = Noisy(size, min(decimals, 16), _epsilon(answer), printed_inputs=decimals != BINARY)
+    values = attempt(plan, step.id, crowd)
+    if values is None:
+        return np.zeros_like(expected)
+    strays = np.nan_to_num(distance(crowd.spread(values[step.id]), expected), posinf=0).max(axis=0)
+    # A few learners say little about one cell, so each row's cells are pooled.
+    return np.asarray(_MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None])
+
+
+def _replays(plan: Plan, step: Step, habits: Habits) -> Iterator[Array]:
+    """The step by each method and habit: rounded, and with the digits of its last operation."""
+    plan = plan.leading_to([step.id])
+    if sum(s.cells for s in plan) > _HABIT_CELLS:
+        return
+    for method in equivalent_plans(plan):
+        last = method[step.id]
+        if last.op is not plan[step.id].op and step.name == "scores":
+            continue  # scaled early, these are no longer the raw scores
+        if values := attempt(method, step.id, habits):
+            yield habits.spread(values[step.id])
+            inputs = [values[source] for source in last.inputs]
+            with np.errstate(all="ignore"):
+                yield habits.spread(last.op.apply(Arithmetic(), last.whole(), *inputs))
+
+
+class Judge:
+    def __init__(self, fixed: Fixed | None) -> None:
+        self.fixed = fixed
+
+    def allowance(self, plan: Plan, step: Step, answer: Answer, expected: Array) -> Array:
+        size = np.abs(np.nan_to_num(expected, neginf=0))
+        if self.fixed:
+            return np.asarray(self.fixed.atol + self.fixed.rtol * size)
+        carried, half_unit = precision_of(answer)
+        allowed = half_unit * (1 + 1e-9) + _epsilon(answer) * size
+        # Simulate only for the rows that half a unit does not settle.
+        doubtful = (distance(answer.values, expected) > allowed).any(axis=1)
+        for decimals in set(carried[doubtful].tolist()):
+            spread = _spread(plan, step, answer, expected, decimals)
+            coarse = half_unit > 10.0**-_FEWEST_DECIMALS  # must be the right value, rightly rounded
+            widened = np.where(
+                coarse, np.maximum(allowed, spread + half_unit / 10), allowed + spread
+            )
+            allowed = np.where((carried == decimals)[:, None], widened, allowed)
+        return np.asarray(allowed)
+
+    def wrong_cells(self, plan: Plan, step: Step, answer: Answer, expected: Array) -> Array:
+        off = distance(answer.values, expected)
+        wrong: Array = off > self.allowance(plan, step, answer, expected)
+        if self.fixed or not wrong.any() or (answer.decimals == BINARY).any():
+            return wrong
+        if step.name == "weights":
+            wrong &= ~_makes_up_one(answer, off)[:, None]
+        return wrong & ~_by_habit(plan, step, answer)[:, None] if wrong.any() else wrong
+
+
+def _makes_up_one(answer: Answer, off: Array) -> Array:
+    """The rows in which one weight was taken as 1 minus the others, all rightly rounded."""
+    half_unit = 0.5 * 10.0 ** -precision_of(answer).carried[:, None].astype(float)
+    with np.errstate(all="ignore"):
+        sums_to_one = np.abs(answer.values.sum(axis=1) - 1) < 1e-9
+    adjusted = off > half_unit * (1 + 1e-9)
+    impossible = adjusted & (answer.values <= 0)
+    return np.asarray(sums_to_one & (adjusted.sum(axis=1) == 1) & ~impossible.any(axis=1))
+
+
+def _by_habit(plan: Plan, step: Step, answer: Answer) -> Array:
+    """The rows that are just what one fixed way of rounding gives."""
+    carried, half_unit = precision_of(answer)
+    coarsest = max(_FEWEST_DECIMALS, min(int(carried.max()), 6))
+    habits = Habits([(decimals, False) for decimals in range(_FEWEST_DECIMALS, coarsest + 1)])
+    rows = np.zeros(len(carried), dtype=bool)
+    for replay in _replays(plan, step, habits):
+        if replay.shape[1:] != answer.values.shape:
+            continue
+        off = distance(answer.values, replay)
+        as_written = habits.decimals[:, None] == carried
+        fits = (off <= half_unit * 1.001).all(axis=2)
+        rows |= (fits & as_written).any(axis=0)
+        # Fewer decimals carried than written: with so many ways to hit, all must fit exactly.
+        if answer.filled.sum() > 1 and any(map(all, fits)):
+            rows[:] = True
+    return rows
+
+
+def too_coarse(plan: Plan, step: Step, answer: Answer, expected: Array) -> bool:
+    """Whether values cut off, or carried with one decimal, give this answer."""
+    given = answer.values
+    most = int(np.where(answer.filled, answer.decimals, 0).max())
+    if most > 6:
+        return False
+    with np.errstate(all="ignore"):
+        for unit in 10.0 ** -np.arange(max(most, 0) + 1):
+            shortened = (distance(given, way(expected, unit)) for way in (cut_off, half_up))
+            if (np.minimum(*shortened) < 1e-9).all():
+                return True
+    habits = Habits([(1, False), *((n, True) for n in range(1, max(most, 1) + 1))])
+    reach = 0.5 * 10.0 ** -max(most, 1) * 1.001
+    return np.isfinite(given).sum() > 1 and any(
+        (distance(given, replay) <= reach).all(axis=(1, 2)).any()
+        for replay in _replays(plan, step, habits)
+        if replay.shape[1:] == given.shape
+    )

@@ -1,0 +1,86 @@
+"""`cost`."""
+
+from typing import Annotated
+
+import typer
+
+from attncalc.cli import options as o
+from attncalc.messages import InputError
+
+_DTYPES = ("float64", "float32", "float16", "bfloat16")
+_WIDEST = 1_000_000
+
+
+def cost(
+    file: o.File = None,
+    tokens: Annotated[o.Whole, o.whole("--tokens", "The length, with or without a file.")] = None,
+    d_model: Annotated[o.Whole, o.whole("--d-model", "The width of x.", 1, _WIDEST)] = None,
+    heads: Annotated[o.Whole, o.whole("--heads", "The number of heads.", 1, 1024)] = None,
+    kv_heads: Annotated[o.Whole, o.whole("--kv-heads", "Key/value heads, if fewer.")] = None,
+    d_head: Annotated[
+        o.Whole, o.whole("--d-head", "A head's width, if not d-model / heads.", 1, _WIDEST)
+    ] = None,
+    layers: Annotated[
+        o.Whole, o.whole("--layers", "Layers, each with its own weights.", 1, 256)
+    ] = None,
+    bias: Annotated[bool, o.flag("--bias", "Give each projection a bias.")] = False,
+    dtype: Annotated[str, o.one_of("--dtype", "The size of a number", _DTYPES)] = "float64",
+    causal: o.Causal = None,
+    format_name: o.Format = None,
+    as_json: o.Json = False,
+    output: o.Output = None,
+    lang: o.Lang = None,
+    plain: o.Ascii = False,
+    encoding: o.Encoding = None,
+    batch: o.Batch = None,
+) -> None:
+    """Count shapes, parameters, multiply-adds and memory, from a file or from sizes.
+
+    \b
+    Example:
+      attncalc cost --tokens 1024 --d-model 768 --heads 12 --dtype float32
+    """
+    from attncalc.cli import inputs, streams
+    from attncalc.cli.output import Destination
+    from attncalc.cost import Lengths, cost_document, cost_object, sized_problem
+    from attncalc.reading.context import Context
+    from attncalc.reading.loading import load
+
+    destination = Destination(format_name, as_json, output)
+    context, with_biases = Context(encoding, batch), None
+    sizes = {"--kv-heads": kv_heads, "--d-head": d_head, "--layers": layers, "--bias": bias}
+    if d_model:
+        if file:
+            raise InputError("cli.clash", first="--d-model", second=file)
+        if not tokens:
+            raise InputError("cli.needs-option", option="--d-model", needed="--tokens")
+        shape = (d_model, heads or 1, kv_heads or heads or 1, d_head, layers or 1)
+        problem, lengths = sized_problem(*shape, bias), Lengths(tokens, tokens)
+        if causal:
+            problem = problem._replace(
+                layers=tuple(one._replace(causal=True) for one in problem.layers)
+            )
+        if not bias:
+            with_biases = cost_object(sized_problem(*shape, True), lengths, dtype)["parameters"]
+    else:
+        for name in (name for name, value in sizes.items() if value):
+            raise InputError("cli.needs-option", option=name, needed="--d-model")
+        try:
+            root = inputs.tree_of(file, context, "cost")
+        except InputError as error:
+            raise (
+                error.suggest("cost.sizes-fix") if error.message.key == "cli.no-input" else error
+            ) from None
+        problem = load(root, context, o.overrides(heads=heads, causal=causal)).problem
+        lengths = Lengths(tokens or len(problem.tokens), tokens or len(problem.key_tokens))
+    destination.protect(context.files)
+    streams.warn(context.warnings)
+    figures = cost_object(problem, lengths, dtype)
+    if destination.format == "json":
+        destination.json(figures)
+    else:
+        destination.document(cost_document(problem, figures, with_biases))
+
+
+def register(app: typer.Typer, name: str) -> None:
+    app.command(name)(cost)

@@ -1,0 +1,1 @@
+"""Trained checkpoints turned into inputs for the same attention steps."""

@@ -1,0 +1,99 @@
+"""A model's settings and tensors. A tensor is read when it is needed, and never unpickled."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError, Place
+from attncalc.models.store import Store, read_json
+from attncalc.reading.array_files import array_names, read_array
+from attncalc.text import shape_text
+
+_PREFIXES = ("", "bert.", "transformer.", "model.")
+_OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNorm.beta"}
+
+
+class Settings:
+    def __init__(self, store: Store) -> None:
+        path = store.find("config.json")
+        if path is None:
+            key = "model.no-file" if store.folder else "model.unknown"
+            raise InputError(key, name=store.name, file="config.json")
+        self.values = read_json(path)
+        self.place = Place(f"{store.name}/config.json")
+
+    def unhandled(self, name: str, value: object = None) -> InputError:
+        value = self.values.get(name) if value is None else value
+        return InputError("model.setting", self.place, name=name, value=str(value)[:120])
+
+    def require(self, name: str, *handled: object) -> None:
+        """The setting is absent, empty, or one of these."""
+        if self.values.get(name) not in (None, {}, *handled):
+            raise self.unhandled(name)
+
+    def count(self, name: str, default: int | None = None) -> int:
+        value = self.values.get(name)
+        value = default if value is None else value
+        if value is None:
+            raise InputError("read.missing", self.place, key=name)
+        if type(value) is not int or value < 1:
+            raise self.unhandled(name)
+        return value
+
+    def number(self, name: str, default: Any) -> float:
+        value = self.values.get(name, default)
+        if type(value) not in (int, float) or not 0 <= value < float("inf"):
+            raise self.unhandled(name, value)
+        return float(value)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        self.require(name, True, False)
+        return bool(self.values.get(name, default))
+
+
+class Tensors:
+    def __init__(self, store: Store, dtype: str) -> None:
+        self.store = store
+        self.dtype = dtype
+        self._files: dict[str, str] | None = None
+
+    def _index(self) -> dict[str, str]:
+        if self._files is None:
+            path = self.store.first_of("model.safetensors", "model.safetensors.index.json")
+            if path is None:
+                raise InputError("model.no-weights", name=self.store.name)
+            if path.suffix == ".json":
+                files = read_json(path).get("weight_map")
+                if not isinstance(files, dict) or not all(map(_is_shard, files.values())):
+                    raise InputError("read.damaged", path=path)
+                self._files = files
+            else:
+                self._files = dict.fromkeys(array_names(path, None), path.name)
+        return self._files
+
+    def get(self, name: str, *shape: int | None, rows: list[int] | None = None) -> Array:
+        """None in the shape is any size. With `rows`, only those are read."""
+        ending = ".".join(name.split(".")[-2:])
+        spellings = (name, name.removesuffix(ending) + _OLD_NAMES.get(ending, ending))
+        index = self._index()
+        stored = next((p + n for p in _PREFIXES for n in spellings if p + n in index), None)
+        if stored is None:
+            raise InputError("model.no-tensor", name=self.store.name, tensor=name)
+        path = self.store.find(index[stored])
+        if path is None:
+            raise InputError("model.no-file", name=self.store.name, file=index[stored])
+        values = read_array(path, stored, None, rows)
+        sizes = zip(shape, values.shape, strict=False)
+        if values.ndim != len(shape) or any(size not in (None, found) for size, found in sizes):
+            raise InputError("model.tensor-shape", tensor=stored, shape=shape_text(values.shape))
+        if values.dtype.kind != "f":
+            raise InputError("read.array-type", path=path, dtype=values.dtype)
+        if not np.isfinite(values).all():
+            raise InputError("read.damaged", path=path)
+        return values.astype(self.dtype, copy=False)
+
+
+def _is_shard(name: object) -> bool:
+    return isinstance(name, str) and name.endswith(".safetensors") and Path(name).name == name

@@ -1,0 +1,70 @@
+"""A sentence's way through a model, as far as it is needed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.builder import build
+from attncalc.engine.plan import evaluate
+from attncalc.engine.problem import Array, Problem
+from attncalc.messages import InputError
+from attncalc.models.checkpoint import Settings, Tensors
+from attncalc.models.families import family_of
+from attncalc.models.sentences import tokenize
+from attncalc.models.store import Store
+from attncalc.reading.array_files import safetensors_library
+from attncalc.work.compute import Progress, work
+from attncalc.work.memory import require_memory
+from attncalc.work.view import View
+
+
+class Model:
+    def __init__(self, name: str, text: str, dtype: str) -> None:
+        safetensors_library()  # a missing extra is told before anything is downloaded
+        self.store = Store(name)
+        self.calc = Arithmetic(dtype)
+        self.family = family_of(Settings(self.store), Tensors(self.store, dtype))
+        self.sentence = tokenize(self.store, text)
+        count, limit = len(self.sentence.ids), self.family.context
+        if count > limit:
+            raise InputError("model.too-long", count=count, limit=limit)
+
+    def layer(self, number: int, progress: Progress) -> Problem:
+        """The attention problem that a layer (from 1) is set."""
+        family, tokens = self.family, self.sentence.labels
+        if number > family.layers:
+            raise InputError("work.no-layer", layer=number, count=family.layers)
+        x = family.embed(self.sentence.ids)
+        for index in range(number - 1):
+            done = work(family.attention(index, x, tokens), View(), self.calc, audience="result")
+            x = family.after(index, x, done.result_array())
+            progress(index + 1, number)
+        return family.attention(number - 1, x, tokens)._replace(layer_number=number)
+
+    def weights(self, progress: Progress) -> Iterator[Array]:
+        """Each layer's attention weights, as [heads, queries, keys]."""
+        family, tokens = self.family, self.sentence.labels
+        cells = 7 * family.heads * len(tokens) ** 2
+        require_memory(cells * self.calc.cell_bytes, "model.memory-fix")
+        x = family.embed(self.sentence.ids)
+        for index in range(family.layers):
+            plan = build(family.attention(index, x, tokens))
+            values = evaluate(plan, self.calc).values
+            yield np.stack([values[step.id] for step in plan if step.name == "weights"])
+            if index + 1 < family.layers:
+                x = family.after(index, x, values[plan.last.id])
+            progress(index + 1, family.layers)
+
+
+def from_projections(problem: Problem, calc: Arithmetic, head: int | None = None) -> Problem:
+    """The same layer, or one head of it, starting from its queries, keys and values."""
+    plan, layer = build(problem), problem.layers[0]
+    head = head if layer.heads > 1 else None
+    steps = [step for step in plan if step.name in ("q", "k", "v") and step.head == head]
+    values = evaluate(plan.leading_to(step.id for step in steps), calc).values
+    layer = layer._replace(projections=(), output=None)
+    return problem._replace(
+        inputs={step.name: values[step.id] for step in steps},
+        layers=(layer._replace(heads=1, kv_heads=1) if head else layer,),
+    )

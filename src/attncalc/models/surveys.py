@@ -1,0 +1,180 @@
+"""Views over all of a model's heads: their specialities, one token's gaze, and one link."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attncalc.document import Block, Document, Heading, Paragraph, Table
+from attncalc.engine.problem import Array
+from attncalc.locales import language, say
+from attncalc.models.habits import MEASURES, measures, resting_places, speciality
+from attncalc.models.sentences import Sentence
+from attncalc.present.digits import written
+from attncalc.present.tables import Style, matrix_blocks
+from attncalc.reading.keys import FORMAT
+from attncalc.text import plain, words
+from attncalc.writing import listed
+
+_MATTERS = 0.5
+_AT_LEAST, _RANKED, _BEST = 5, 12, 3
+_LETTERS = dict(zip(MEASURES, "PNIFRS", strict=True))
+
+
+def library_index(layer: int, head: int) -> str:
+    """From a layer and head that count from 1."""
+    return f"attentions[{layer - 1}][{head - 1}]"
+
+
+def _words(*keys: str) -> list[str]:
+    return [plain(say(f"model.{key}")) for key in keys]
+
+
+def _address(layer: int, head: int) -> dict[str, Any]:
+    return {"layer": layer + 1, "head": head + 1, "index": library_index(layer + 1, head + 1)}
+
+
+class Survey(NamedTuple):
+    name: str
+    sentence: Sentence
+    weights: Array  # [layers, heads, queries, keys]; with a query, one row of them
+    measures: Array  # [layers, heads, MEASURES]
+    query: int | None
+    key: int | None
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        sentence: Sentence,
+        layers: Iterable[Array],
+        causal: bool,
+        query: int | None,
+        key: int | None,
+    ) -> "Survey":
+        rows = slice(None) if query is None else slice(query, query + 1)
+        pairs = [(w[:, rows].copy(), measures(w, sentence, causal)) for w in layers]
+        weights, measured = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
+        return cls(name, sentence, weights, measured, query, key)
+
+    def links(self) -> list[dict[str, Any]]:
+        """Each head's weight on the key, or on the word it most looks at; strongest first."""
+        rows = self.weights[:, :, 0]
+        if self.key is None:
+            words_only = ~resting_places(self.sentence)
+            words_only[self.query] = False
+            keys = np.where(words_only if words_only.any() else True, rows, -1).argmax(axis=2)
+        else:
+            keys = np.full(rows.shape[:2], self.key)
+        links = [
+            {
+                **_address(layer, head),
+                "key": int(key) + 1,
+                "token": self.sentence.labels[key],
+                "weight": float(rows[layer, head, key]),
+            }
+            for (layer, head), key in np.ndenumerate(keys)
+        ]
+        return sorted(links, key=lambda link: -link["weight"])
+
+    def as_object(self) -> dict[str, Any]:
+        if self.query is None:
+            heads = [
+                {
+                    **_address(layer, head),
+                    "speciality": speciality(self.measures[layer, head]),
+                    "measures": dict(
+                        zip(MEASURES, self.measures[layer, head].tolist(), strict=True)
+                    ),
+                }
+                for layer, head in np.ndindex(self.measures.shape[:2])
+            ]
+        else:
+            heads = self.links()
+        return {
+            "format": FORMAT,
+            "command": "model",
+            "model": self.name,
+            "tokens": list(self.sentence.labels),
+            **({} if self.query is None else {"query": self.query + 1}),
+            "heads": heads,
+            "result": listed(self.weights),
+            "warnings": [],
+        }
+
+    def _overview(self, places: int) -> list[Block]:
+        layers, heads = self.measures.shape[:2]
+        kinds = [[speciality(head) for head in layer] for layer in self.measures]
+        grid = [
+            [str(number), " ".join(f"{_LETTERS.get(kind or '', '.'):>2}" for kind in layer)]
+            for number, layer in enumerate(kinds, 1)
+        ]
+        numbers = " ".join(f"{head + 1:>2}" for head in range(heads))
+        blocks: list[Block] = [
+            Heading(3, say("model.specialities")),
+            Table(
+                plain(say("model.specialities")), [*_words("layer-by-head"), numbers], grid, (0, 1)
+            ),
+        ]
+        rows = []
+        for index, name in enumerate(MEASURES):
+            count = sum(layer.count(name) for layer in kinds)
+            meaning = say(f"model.measure-{name}")
+            blocks.append(
+                Paragraph(
+                    say("model.legend", letter=_LETTERS[name], meaning=meaning, count=count), "note"
+                )
+            )
+            figures = self.measures[:, :, index]
+            for flat in np.argsort(-figures, axis=None, kind="stable")[:_BEST]:
+                layer, head = divmod(int(flat), heads)
+                if figures[layer, head] > 0:
+                    address = map(str, _address(layer, head).values())
+                    rows.append([*_words(name), *address, written(figures[layer, head], places)])
+        header = _words("habit", "layer", "head", "index", "measure")
+        return [
+            *blocks,
+            Heading(3, say("model.clearest"), detail=f"{layers} × {heads}"),
+            Table(plain(say("model.clearest")), header, rows, (1, 2, 4)),
+            Paragraph(say("model.next-query"), "note"),
+        ]
+
+    def _gaze(self, style: Style, pictured: bool) -> list[Block]:
+        labels, links = self.sentence.labels, self.links()
+        token = labels[self.query or 0]
+        if self.key is None:
+            title = say("model.where", token=token)
+            count = max(_AT_LEAST, sum(link["weight"] >= _MATTERS for link in links))
+            note = say("model.where-note", share=_MATTERS, least=_AT_LEAST, total=len(links))
+        else:
+            title = say("model.link", token=token, key=labels[self.key])
+            count = _RANKED
+            note = say("model.link-note", count=min(count, len(links)), total=len(links))
+        links = links if style.full else links[:count]
+        rows = [
+            [
+                *(str(link[name]) for name in ("layer", "head", "index")),
+                link["token"] + f" ({link['key']})" * (labels.count(link["token"]) > 1),
+                written(link["weight"], style.places),
+            ]
+            for link in links
+        ]
+        header = _words("layer", "head", "index", "looks-at", "weight")
+        blocks: list[Block] = [Heading(3, title), Table(plain(title), header, rows, (0, 1, 4))]
+        if pictured:
+            names = [plain(say("model.layer-head", **link)) for link in links]
+            values = np.array(
+                [self.weights[link["layer"] - 1, link["head"] - 1, 0] for link in links]
+            )
+            blocks += matrix_blocks(plain(title), values, (names, labels), style, is_weights=True)
+        best = {"layer": links[0]["layer"], "head": links[0]["head"]}
+        hints = [] if style.full else [Paragraph(note, "note")]
+        return [*blocks, *hints, Paragraph(say("model.next-head", **best), "note")]
+
+    def document(self, style: Style, pictured: bool) -> Document:
+        blocks: list[Block] = [
+            Heading(1, words(self.name)),
+            Paragraph(say("model.tokens", tokens=" ".join(self.sentence.labels))),
+            *(self._overview(style.places) if self.query is None else self._gaze(style, pictured)),
+        ]
+        return Document(self.name, language.get(), blocks)

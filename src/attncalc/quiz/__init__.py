@@ -1,0 +1,1 @@
+"""Seeded exercises, their worksheets and their keys."""

@@ -1,0 +1,166 @@
+"""Draw exercises that are pleasant on paper, and in which every known mistake would show."""
+
+import random
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attncalc.check.mistakes import MISTAKES
+from attncalc.check.rewrites import attempt
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic
+from attncalc.engine.builder import build
+from attncalc.engine.plan import Plan, Step, evaluate
+from attncalc.engine.problem import Array, Layer, Problem, Projection
+from attncalc.locales import say
+from attncalc.messages import InputError
+from attncalc.text import plain
+
+TOKENS = {"small": 2, "medium": 3, "large": 4}
+D_K = 4  # a square, so the scale is a whole number
+_SATURATED = 0.9
+_TELLING = 0.1  # how far a mistake must move the last answer: well beyond two-decimal rounding
+_LARGEST = 12
+_DRAWS = 5000  # the rarest topic needs about 60
+
+
+class Exercise(NamedTuple):
+    problem: Problem
+    plan: Plan
+    asked: list[Step]
+
+
+class _Dice:
+    def __init__(self, seed: str, tokens: int) -> None:
+        self._random = random.Random(seed)
+        self.tokens = tokens
+
+    def matrix(
+        self, rows: int, columns: int, values: tuple[int, ...] = (0, 0, 1, 1, 1, -1, 2)
+    ) -> Array:
+        # Only random() is promised to stay the same in later versions of Python.
+        cells = [values[int(self._random.random() * len(values))] for _ in range(rows * columns)]
+        return np.array(cells, dtype=np.float64).reshape(rows, columns)
+
+    def values(self, rows: int, columns: int) -> Array:
+        return self.matrix(rows, columns, (-2, -1, 0, 1, 2, 3, 4))
+
+    def projected(self, heads: int = 1, **options: Any) -> tuple[dict[str, Array], Layer]:
+        # x is narrower than d_k, so that dividing by the root of the wrong width shows.
+        width = 2 if self.tokens < 4 else 3
+        sparse = (0, 0, 0, 1, 1, -1) if self.tokens > 2 else (0, 0, 1, 1, -1, 2)
+        weights = {name: Projection(self.matrix(width, D_K * heads, sparse)) for name in "qk"}
+        weights["v"] = Projection(self.values(width, 2 * heads))
+        output = Projection(self.matrix(2 * heads, 2)) if heads > 1 else None
+        layer = Layer((weights,), output, heads, heads, **options)
+        return {"x": self.matrix(self.tokens, width, (0, 1, 1, -1, 2))}, layer
+
+    def given(self, queries: int, keys: int, heads: int = 1, kv_heads: int = 1) -> dict[str, Array]:
+        return {
+            "q": self.matrix(queries, D_K * heads),
+            "k": self.matrix(keys, D_K * kv_heads),
+            "v": self.values(keys, 2 * kv_heads),
+        }
+
+
+def _score(dice: _Dice) -> tuple[dict[str, Array], Layer]:
+    return {name: dice.values(dice.tokens, D_K) for name in "qk"}, Layer()
+
+
+def _softmax(dice: _Dice) -> tuple[dict[str, Array], Layer]:
+    return {"scores": dice.matrix(dice.tokens, dice.tokens, (-2, 0, 1, 2, 3, 4, 6))[None]}, Layer()
+
+
+def _decode(dice: _Dice) -> tuple[dict[str, Array], Layer]:
+    return dice.given(2, dice.tokens + 1), Layer(causal=True, offset=dice.tokens - 1)
+
+
+class Topic(NamedTuple):
+    draw: Callable[[_Dice], tuple[dict[str, Array], Layer]]
+    last: str | None = None  # the last step asked for, if the problem goes further
+    positions: str | None = None
+
+
+TOPICS = {
+    "score": Topic(_score, "scaled"),
+    "softmax": Topic(_softmax),
+    "mix": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer())),
+    "qkv": Topic(lambda dice: dice.projected()),
+    "causal": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer(causal=True))),
+    "multihead": Topic(lambda dice: dice.projected(heads=2)),
+    "rope": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer()), None, "rope-half"),
+    "grouped": Topic(lambda dice: (dice.given(2, dice.tokens, 4, 2), Layer(heads=4, kv_heads=2))),
+    "decode": Topic(_decode),
+}
+
+
+def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
+    for step in plan:
+        matrix = values[step.id]
+        if np.abs(matrix[matrix != HIDDEN]).max() > (2 if step.name == "scores" else 1) * _LARGEST:
+            return False
+        if step.name in ("x", "q", "k", "v", "scores"):
+            distinct = len({tuple(row) for row in matrix.tolist()}) == len(matrix)
+            if not distinct or not matrix.any(axis=1).all():
+                return False
+        if (
+            step.name == "scores"
+            and matrix.shape == matrix.T.shape
+            and np.allclose(matrix, matrix.T)
+        ):
+            return False
+        if step.name == "weights":
+            rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
+            if any(row.max() > _SATURATED or np.ptp(row) < 0.05 for row in rows):
+                return False
+    return True
+
+
+def _shows_every_mistake(plan: Plan, values: dict[str, Array]) -> bool:
+    right = values[plan.last.id]
+    for mistake in MISTAKES.values():
+        for change in filter(None, mistake(plan)):
+            if all(_same_scale(plan[step.id], step) for step in change):
+                continue
+            wrong = attempt(plan.replacing(change), plan.last.id, Arithmetic())
+            result = wrong[plan.last.id] if wrong else None
+            if result is not None and result.shape == right.shape:
+                if np.abs(result - right).max() < _TELLING:
+                    return False
+    return True
+
+
+def _same_scale(step: Step, other: Step) -> bool:
+    """Where the model's width is d_k, dividing by its root is no mistake."""
+    return (
+        step.name == "scaled"
+        and type(step.op) is type(other.op)
+        and vars(step.op) == vars(other.op)
+    )
+
+
+def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
+    topic, dice = TOPICS[topic_name], _Dice(f"{topic_name} {size} {seed} {number}", TOKENS[size])
+    for _ in range(_DRAWS):
+        inputs, layer = topic.draw(dice)
+        first = next(iter(inputs.values()))
+        keys = tuple("ABCDE"[: len(inputs.get("k", first[0] if first.ndim == 3 else first))])
+        problem = Problem(
+            tokens=keys[-first.shape[-2] :],
+            key_tokens=keys,
+            inputs=inputs,
+            layers=(layer,),
+            d_k=D_K if "scores" in inputs else None,
+            positions=topic.positions,
+            position_base=100.0 if topic.positions else Problem._field_defaults["position_base"],
+        )
+        plan = build(problem)
+        plan = plan.leading_to([topic.last or plan.last.id])
+        values = evaluate(plan, Arithmetic()).values
+        if _is_pleasant(plan, values) and _shows_every_mistake(plan, values):
+            title = say(
+                "quiz.title", topic=say(f"quiz.topic-{topic_name}"), seed=seed, number=number
+            )
+            asked = [s for s in plan if s.inputs and not (s.head and s.name in ("q", "k", "v"))]
+            return Exercise(problem._replace(title=plain(title)), plan, asked)
+    raise InputError("quiz.no-draw")
