@@ -11,6 +11,7 @@ import typer
 
 from attncalc import __version__
 from attncalc.cli import streams
+from attncalc.cli.command import Group
 from attncalc.locales import default_language, language
 from attncalc.messages import InputError
 
@@ -51,6 +52,7 @@ def _root(
 def application(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         name="attncalc",
+        cls=Group,
         help=_HELP,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
+from attncalc.cli.command import Command
 
 _HELP = {
     "run": """Work every step that the file allows.
@@ -39,7 +40,7 @@ Example:
 Example:
   attncalc example sentence | attncalc qkv --causal
 """,
-    "multihead": """Work each head, then the concatenation and the output projection.
+    "multihead": """Work each head, their concatenation and its projection.
 
 \b
 Example:
@@ -52,14 +53,16 @@ def register(app: typer.Typer, name: str) -> None:
     numbers = name == "softmax"
     source = (
         o.argument(
-            "[FILE | NUMBER...]", "A problem file, - for standard input, or one row of scores."
+            "FILE | NUMBER...", "A problem file, - for standard input, or one row of scores."
         )
         if numbers
-        else o.argument("[FILE]", "A YAML or JSON problem; - is standard input.")
+        else o.argument("FILE", "A YAML or JSON problem; - is standard input.")
     )
 
     # Unknown options are let through for `softmax`, so that -2 and -inf can be numbers.
-    @app.command(name, help=_HELP[name], context_settings={"ignore_unknown_options": numbers})
+    @app.command(
+        name, cls=Command, help=_HELP[name], context_settings={"ignore_unknown_options": numbers}
+    )
     def command(
         arguments: Annotated[list[str] | None, source] = None,
         explain: o.Explain = False,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
+from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 TOPICS = ("score", "softmax", "mix", "qkv", "causal", "multihead", "rope", "grouped", "decode")
@@ -28,7 +29,7 @@ def quiz(
     lang: o.Lang = None,
     plain: o.Ascii = False,
 ) -> int:
-    """Make exercises for pen and paper, with worksheets and worked keys.
+    """Make exercises, with worksheets and worked keys.
 
     By default it prints one problem file with blank answers, which `check` marks. With --format
     it prints the worksheet.
@@ -65,4 +66,4 @@ def quiz(
 
 
 def register(app: typer.Typer, name: str) -> None:
-    app.command(name)(quiz)
+    app.command(name, cls=Command)(quiz)

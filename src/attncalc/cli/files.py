@@ -8,6 +8,7 @@ import typer
 
 from attncalc.cli import options as o
 from attncalc.cli import streams
+from attncalc.cli.command import Command
 from attncalc.examples import example_files
 from attncalc.locales import language, say
 from attncalc.messages import InputError
@@ -19,7 +20,7 @@ def _complete(incomplete: str) -> list[str]:
 
 
 def example(
-    name: Annotated[o.Text, o.argument("[NAME]", "The example to print.", _complete)] = None,
+    name: Annotated[o.Text, o.argument("NAME", "The example to print.", _complete)] = None,
     output: Annotated[o.Text, o.text("--output", "Save the example here.", "FILE")] = None,
     lang: o.Lang = None,
     plain: o.Ascii = False,
@@ -64,4 +65,4 @@ def schema() -> None:
 
 
 def register(app: typer.Typer, name: str) -> None:
-    app.command(name)({"example": example, "schema": schema}[name])
+    app.command(name, cls=Command)({"example": example, "schema": schema}[name])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from attncalc.cli import options as o
+from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def check(
         o.Text, o.argument("FILE", "The problem, or a folder of problems with their answers.")
     ] = None,
     answers: Annotated[
-        o.Text, o.argument("[ANSWERS]", "Answers as YAML, JSON or .npz, or a folder of them.")
+        o.Text, o.argument("ANSWERS", "Answers as YAML, JSON or .npz, or a folder of them.")
     ] = None,
     hint: Annotated[bool, o.flag("--hint", "Say where and what kind, but not the answer.")] = False,
     atol: Annotated[o.Text, o.text("--atol", "A fixed absolute tolerance.", "X")] = None,
@@ -53,7 +54,7 @@ def check(
     encoding: o.Encoding = None,
     batch: o.Batch = None,
 ) -> int:
-    """Mark worked answers, find the first wrong step, and name the mistake.
+    """Mark answers: find the first wrong step, name the mistake.
 
     The answers stand under `answers:` in FILE, or in ANSWERS. The exit status is 1 if one is wrong.
 
@@ -71,4 +72,4 @@ def check(
 
 
 def register(app: typer.Typer, name: str) -> None:
-    app.command(name)(check)
+    app.command(name, cls=Command)(check)

@@ -13,14 +13,14 @@ MOST_DECIMALS = 17
 
 
 def whole(name: str, help_text: str, least: int = 1, most: int = 10**12) -> Any:
-    def parse(text: str | int) -> int:
+    def parse(text: str) -> int:
         text = str(text).strip()
         if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
             key = "read.not-between" if most < 10**12 else "read.not-at-least"
             raise InputError(key, key=name, text=text, least=least, most=most)
         return int(text)
 
-    return typer.Option(name, help=help_text, parser=parse, metavar="N")
+    return typer.Option(name, help=help_text, callback=parse, metavar="N")
 
 
 def one_of(name: str, help_text: str, choices: tuple[str, ...]) -> Any:
@@ -36,7 +36,7 @@ def one_of(name: str, help_text: str, choices: tuple[str, ...]) -> Any:
     return typer.Option(
         name,
         help=f"{help_text}: {', '.join(choices)}.",
-        parser=parse,
+        callback=parse,
         autocompletion=complete,
         metavar="NAME",
     )
@@ -57,7 +57,7 @@ def argument(metavar: str, help_text: str, complete: Callable[..., list[str]] | 
 Text = str | None
 Whole = int | None
 
-File = Annotated[Text, argument("[FILE]", "A YAML or JSON problem; - is standard input.")]
+File = Annotated[Text, argument("FILE", "A YAML or JSON problem; - is standard input.")]
 Explain = Annotated[bool, flag("--explain", "Show the pen-and-paper working.")]
 Query = Annotated[Text, text("--query", "Only this token, by label or number.", "TOKEN")]
 Head = Annotated[Whole, whole("--head", "Only this head.")]

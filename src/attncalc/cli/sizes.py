@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
+from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 _DTYPES = ("float64", "float32", "float16", "bfloat16")
@@ -34,7 +35,9 @@ def cost(
     encoding: o.Encoding = None,
     batch: o.Batch = None,
 ) -> None:
-    """Count shapes, parameters, multiply-adds and memory, from a file or from sizes.
+    """Count parameters, multiply-adds and memory.
+
+    Give a problem file, or sizes alone.
 
     \b
     Example:
@@ -83,4 +86,4 @@ def cost(
 
 
 def register(app: typer.Typer, name: str) -> None:
-    app.command(name)(cost)
+    app.command(name, cls=Command)(cost)

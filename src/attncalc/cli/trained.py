@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
+from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 
@@ -32,9 +33,10 @@ def model(
     plain: o.Ascii = False,
     dtype: o.Dtype = None,
 ) -> None:
-    """Show a trained BERT, GPT-2 or Llama model's attention on a sentence.
+    """Show a trained model's attention on a sentence.
 
-    With no --layer it surveys all heads. It needs the `models` extra.
+    It takes BERT, GPT-2 and Llama models, and needs the `models` extra. With no --layer it
+    surveys all heads.
 
     \b
     Example:
@@ -79,4 +81,4 @@ def model(
 
 
 def register(app: typer.Typer, name: str) -> None:
-    app.command(name)(model)
+    app.command(name, cls=Command)(model)

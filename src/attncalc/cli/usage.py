@@ -1,6 +1,7 @@
 """Typer's complaints about a command line, as the program's own errors."""
 
 import re
+from difflib import get_close_matches
 
 from attncalc.messages import InputError
 
@@ -19,6 +20,8 @@ def usage_error(exception: Exception, command: str | None) -> InputError:
     for pattern, key in _KNOWN.items():
         if match := re.match(pattern, text):
             error = InputError(key, name=match[1].rstrip("."))
-    if nearest := re.search(r"(?:Did you mean|Possible options:) '?([-\w]+)", text):
-        return error.suggest("read.nearest", name=nearest[1])
+    if offered := re.search(r"(?:Did you mean|Possible options:)(.*)", text):
+        typed = str(error.message.arguments.get("name"))
+        for nearest in get_close_matches(typed, re.findall(r"[-\w]+", offered[1]), 1, 0):
+            return error.suggest("read.nearest", name=nearest)
     return error.suggest("cli.see-help", command=f"attncalc {command or ''}".strip())

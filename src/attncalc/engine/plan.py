@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.ops import COPIES, Edited, Op, Region
+from attncalc.engine.ops import COPIES, Columns, Concatenate, Edited, Op, Region
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
@@ -122,6 +122,7 @@ def evaluate(
         with np.errstate(all="ignore"):
             value = step.op.apply(calc, at, *inputs)
             values[step.id] = value if isinstance(step.op, COPIES) else calc.finished(value)
-        _require_finite(step, at, inputs, values[step.id])
+        if not isinstance(step.op, Columns | Concatenate):
+            _require_finite(step, at, inputs, values[step.id])
         done(step)
     return Trace(plan, calc, values, partial, rows)

@@ -100,7 +100,8 @@ class Mask(Cellwise):
 
     def visible(self, at: Region) -> Array:
         seen = np.ones((len(at.rows), len(at.columns)), dtype=bool)
-        keys, own = np.arange(at.columns.start, at.columns.stop), at.rows[:, None] + self.offset
+        keys = np.arange(at.columns.start, at.columns.stop)
+        own = at.rows[:, None] + self.offset
         if self.left is not None:
             seen &= keys >= own - self.left
         if self.right is not None:

@@ -20,6 +20,7 @@ from attncalc.engine.scores import Cellwise, Divide, DivideByRoot, Mask, Multipl
 from attncalc.engine.weights import Drop, Normalize, Softmax, require_sums
 
 BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's cache
+_STRIP = 128
 _HARMLESS_SCORE = 40  # e^±40 is far from both ends of float32
 
 Progress = Callable[[int], None]  # told how many cells of the scores were just dealt with
@@ -91,34 +92,47 @@ class RowBlock:
         plain = self.chain.softmax and isinstance(self.chain.score, Dot) and not self.adjustments
         return plain and _longest(self.q) * longest_key < _HARMLESS_SCORE
 
+    def _is_inside(self, keys: range) -> bool:
+        return keys.start in self.all_see and keys.stop - 1 in self.all_see
+
     def _visible(self, at: Region) -> Array | None:
         """None when the whole block is."""
-        mask, keys = self.chain.mask, at.columns
-        inside = keys.start in self.all_see and keys.stop - 1 in self.all_see
+        mask, inside = self.chain.mask, self._is_inside(at.columns)
         return None if mask is None or (inside and mask.keep is None) else mask.visible(at)
 
-    def _scores(self, at: Region) -> Array:
+    def _scores(self, at: Region, rows: slice = slice(None)) -> Array:
         keys = self.k[at.columns.start : at.columns.stop]
-        scores = self.chain.score.apply(self.calc, at, self.q, keys)
+        scores = self.chain.score.apply(self.calc, at, self.q[rows], keys)
         for op in self.adjustments:
             scores = op.cells(self.calc, at, scores)
         return scores
 
-    def _gather(self, at: Region, parts: Array) -> None:
-        self.total[:, 0] += parts @ np.ones(parts.shape[1], dtype=parts.dtype)
+    def _gather(self, at: Region, parts: Array, rows: slice = slice(None)) -> None:
+        self.total[rows, 0] += parts @ np.ones(parts.shape[1], dtype=parts.dtype)
         if self.chain.drop:
             parts = self.chain.drop.apply(self.calc, at, parts)
-        self.mixed += parts @ self.v[at.columns.start : at.columns.stop]
+        self.mixed[rows] += parts @ self.v[at.columns.start : at.columns.stop]
+
+    def _pieces(self, keys: range) -> Iterator[tuple[Region, slice]]:
+        """A block on a mask's edge in strips of queries, each with the keys that it may see."""
+        if self.chain.mask is None or self._is_inside(keys):
+            yield Region(self.rows, keys), slice(None)
+            return
+        for strip in blocks(range(len(self.rows)), _STRIP):
+            rows = slice(strip.start, strip.stop)
+            seen, _ = self.chain.mask.span(self.rows[rows], len(self.k))
+            if part := range(max(seen.start, keys.start), min(seen.stop, keys.stop)):
+                yield Region(self.rows[rows], part), rows
 
     def add_harmless(self, keys: range) -> None:
-        at = Region(self.rows, keys)
-        visible = self._visible(at)
-        if visible is None or visible.any():
-            parts = self._scores(at)
-            np.exp(parts, out=parts)
-            if visible is not None:
-                parts *= visible
-            self._gather(at, parts)
+        for at, rows in self._pieces(keys):
+            visible = self._visible(at)
+            if visible is None or visible.any():
+                parts = self._scores(at, rows)
+                np.exp(parts, out=parts)
+                if visible is not None:
+                    np.copyto(parts, 0, where=~visible)
+                self._gather(at, parts, rows)
 
     def add(self, keys: range, keep_scores: bool = False) -> Tile:
         at = Region(self.rows, keys)

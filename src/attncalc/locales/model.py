@@ -5,9 +5,9 @@ from attncalc.locales import Catalogue
 SENTENCES: Catalogue = {
     "extra": (
         'This needs {name}, from the `models` extra. Install it in the project\'s folder with `pip install ".[models]"`, '
-        "or anywhere with `pip install huggingface_hub tokenizers safetensors ml_dtypes`.",
+        "or anywhere with `pip install huggingface_hub tokenizers safetensors`.",
         '这需要可选组件 `models` 中的 {name}。可在项目文件夹中运行 `pip install ".[models]"`，'
-        "或在任何地方运行 `pip install huggingface_hub tokenizers safetensors ml_dtypes`。",
+        "或在任何地方运行 `pip install huggingface_hub tokenizers safetensors`。",
     ),
     "no-folder": (
         "`{name}` is neither a folder nor a hub name such as `distilbert/distilgpt2`.",

@@ -8,7 +8,7 @@ import numpy as np
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.models.store import Store, read_json
-from attncalc.reading.array_files import array_names, read_array
+from attncalc.reading.tensors import TensorFile
 from attncalc.text import shape_text
 
 _PREFIXES = ("", "bert.", "transformer.", "model.")
@@ -58,6 +58,15 @@ class Tensors:
         self.store = store
         self.dtype = dtype
         self._files: dict[str, str] | None = None
+        self._opened: dict[str, TensorFile] = {}
+
+    def _open(self, file: str) -> TensorFile:
+        """A shard is not even downloaded until one of its tensors is needed."""
+        if file not in self._opened:
+            if (path := self.store.find(file)) is None:
+                raise InputError("model.no-file", name=self.store.name, file=file)
+            self._opened[file] = TensorFile(path)
+        return self._opened[file]
 
     def _index(self) -> dict[str, str]:
         if self._files is None:
@@ -70,7 +79,7 @@ class Tensors:
                     raise InputError("read.damaged", path=path)
                 self._files = files
             else:
-                self._files = dict.fromkeys(array_names(path, None), path.name)
+                self._files = dict.fromkeys(self._open(path.name).names, path.name)
         return self._files
 
     def get(self, name: str, *shape: int | None, rows: list[int] | None = None) -> Array:
@@ -79,12 +88,9 @@ class Tensors:
         spellings = (name, name.removesuffix(ending) + _OLD_NAMES.get(ending, ending))
         index = self._index()
         stored = next((p + n for p in _PREFIXES for n in spellings if p + n in index), None)
-        if stored is None:
+        if stored is None or stored not in (file := self._open(index[stored])).names:
             raise InputError("model.no-tensor", name=self.store.name, tensor=name)
-        path = self.store.find(index[stored])
-        if path is None:
-            raise InputError("model.no-file", name=self.store.name, file=index[stored])
-        values = read_array(path, stored, None, rows)
+        values, path = file.read(stored, rows), file.path
         sizes = zip(shape, values.shape, strict=False)
         if values.ndim != len(shape) or any(size not in (None, found) for size, found in sizes):
             raise InputError("model.tensor-shape", tensor=stored, shape=shape_text(values.shape))

@@ -13,7 +13,7 @@ from attncalc.models.checkpoint import Settings, Tensors
 from attncalc.models.families import family_of
 from attncalc.models.sentences import tokenize
 from attncalc.models.store import Store
-from attncalc.reading.array_files import safetensors_library
+from attncalc.reading.tensors import safetensors_library
 from attncalc.work.compute import Progress, work
 from attncalc.work.memory import require_memory
 from attncalc.work.view import View

@@ -1,6 +1,7 @@
 """Arrays in .npy, .npz and .safetensors files. A header is checked before it is believed."""
 
 import math
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,22 +15,31 @@ from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading import limits
 from attncalc.reading.decoding import file_error
+from attncalc.reading.tensors import TensorFile
 from attncalc.text import shape_text
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
-_DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, TokenError, zlib.error)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    SyntaxError,
+    TypeError,
+    RuntimeError,
+    TokenError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
 
 
 @contextmanager
-def _reporting(path: Path, place: Place | None, *damage: type[Exception]) -> Iterator[None]:
-    damage += _DAMAGE
+def _reporting(path: Path, place: Place | None) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except OSError as error:
         raise file_error(error, path, place) from None
-    except damage:
+    except _DAMAGE:
         raise InputError("read.damaged", place, path=path) from None
 
 
@@ -52,56 +62,21 @@ def _npy(stream: IO[bytes], size: int, path: Path, place: Place | None) -> Array
     return np.asarray(npy.read_array(stream, allow_pickle=False))
 
 
-def safetensors_library() -> Any:
-    try:
-        import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16)
-        import safetensors
-    except ImportError as error:
-        raise InputError("model.extra", name=error.name) from None
-    return safetensors
-
-
 def array_names(path: Path, place: Place | None) -> list[str]:
     if path.suffix.lower() == ".safetensors":
-        library = safetensors_library()
-        with _reporting(path, place, library.SafetensorError):
-            path.stat()
-            with library.safe_open(path, framework="numpy") as tensors:
-                return list(tensors.keys())
-    import zipfile
-
-    with _reporting(path, place, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return TensorFile(path, place).names
+    with _reporting(path, place), zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
-def read_array(path: Path, name: str, place: Place | None, rows: list[int] | None = None) -> Array:
-    """`name` is one of `array_names`, and means nothing to a .npy file.
-
-    From a .safetensors file, `rows` reads no more than those rows.
-    """
+def read_array(path: Path, name: str, place: Place | None) -> Array:
+    """`name` is one of `array_names`, and means nothing to a .npy file."""
     if path.suffix.lower() == ".npy":
         with _reporting(path, place), path.open("rb") as stream:
             return _npy(stream, path.stat().st_size, path, place)
     if path.suffix.lower() == ".safetensors":
-        library = safetensors_library()
-        with (
-            _reporting(path, place, library.SafetensorError, AttributeError),
-            library.safe_open(path, framework="numpy") as tensors,
-        ):
-            part = tensors.get_slice(name)
-            if rows is None:
-                _require_size(tuple(part.get_shape()), path, place)
-                values = np.asarray(tensors.get_tensor(name))
-            elif max(rows) < part.get_shape()[0]:
-                values = np.concatenate([part[row : row + 1] for row in rows])
-            else:
-                raise ValueError("the tensor has no such row")
-        if values.dtype.kind == "c":
-            raise InputError("read.array-type", place, path=path, dtype=values.dtype)
-        return values if values.dtype.kind in "biuf" else values.astype(np.float32)
-    import zipfile
-
-    with _reporting(path, place, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return TensorFile(path, place).read(name)
+    with _reporting(path, place), zipfile.ZipFile(path) as archive:
         member = archive.getinfo(f"{name}.npy")
         with archive.open(member) as packed:
             return _npy(packed, member.file_size, path, place)
