@@ -47,8 +47,8 @@ def _run(problem: _Problem, dtype: str, hand: int | None, audience: Audience) ->
     else:
         root = context.tree_of_file(Path(problem))
     loaded = load(root, context)
-    view, edits = continuation(loaded, View())
     calc = Arithmetic(dtype) if hand is None else Hand(hand)
+    view, edits = continuation(loaded, View(), calc)
     done = work(loaded.problem, view, calc, audience=audience, edits=edits)
     return Result(
         tuple(loaded.problem.tokens[row] for row in done.rows(done.result[0])),

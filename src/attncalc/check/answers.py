@@ -16,7 +16,7 @@ from attncalc.reading.keys import PROBLEM_KEYS
 from attncalc.reading.labels import find_label, read_labels
 from attncalc.reading.loading import is_saved, require_content, require_format
 from attncalc.reading.matrices import FRACTION, Grid, MatrixReader, is_file
-from attncalc.reading.shapes import pick_batch, upright
+from attncalc.reading.shapes import pick_batch, reordering, upright
 from attncalc.reading.tree import Entries, Items, Node, Numbers, Scalar, Source, from_python
 from attncalc.text import shape_text
 from attncalc.work.view import step_names
@@ -212,6 +212,8 @@ class AnswerReader:
         assert grid.decimals is not None
         answer = Answer(grid.values, grid.decimals, grid.node)
         labels = self.notation.labels(step.rows, step.shape[0])
+        if order := reordering(grid.header, self.notation.labels(step.columns, step.shape[1])):
+            answer = Answer(answer.values[:, order], answer.decimals[:, order], grid.node)
         if flat and step.shape == answer.values.shape[::-1]:
             return Answer(answer.values.T, answer.decimals.T, grid.node)
         if grid.labels and grid.labels != labels:

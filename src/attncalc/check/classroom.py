@@ -51,7 +51,8 @@ def _words(*keys: str) -> list[str]:
 
 def _row(name: str, result: Marking | InputError) -> list[str]:
     if isinstance(result, InputError):
-        return [name, *_words("unreadable"), "", "", ""]
+        blank = result.message.key in ("check.nothing", "check.no-answers")
+        return [name, *_words("blank" if blank else "unreadable"), "", "", ""]
     first = result.first_wrong
     sound = sum(mark.verdict != "wrong" for mark in result.marks)
     blanks = any(not mark.answer.filled.all() for mark in result.marks)

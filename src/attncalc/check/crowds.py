@@ -75,8 +75,38 @@ class Habits(Crowd):
     def rounded(self, value: Array) -> Array:
         return self._written(value, self.every_product)
 
-    def finished(self, value: Array) -> Array:
+    def finished(self, value: Array, step: str = "root") -> Array:
         return self._written(value)
+
+
+class Shortcuts(Crowd):
+    """Every choice of places at which to round to two or three decimals, exact elsewhere."""
+
+    PLACES = ("root", "projection", "scores", "scaled", "exponential", "weights")
+
+    def __init__(self, precisions: range) -> None:
+        choices = product(precisions, *[(False, True)] * len(self.PLACES))
+        decimals, *places = np.array(list(choices)).T
+        self.at = dict(zip(self.PLACES, np.array(places, dtype=bool), strict=True))
+        self.places = np.sum(places, axis=0)
+        super().__init__(10.0**-decimals, np.zeros(len(decimals), dtype=bool))
+
+    def shortened(self, place: str, value: Array) -> Array:
+        short = half_up(value, self.each(self.unit, value))
+        return np.where(self.each(self.at[place], value), short, value)
+
+    def take(self, given: Array | float) -> Array:
+        return self.spread(self.exact(given))
+
+    def finished(self, value: Array, step: str = "root") -> Array:
+        place = "projection" if step in ("q", "k", "v") else step
+        return self.shortened(place, value) if place in self.at else self.spread(value)
+
+    def exp(self, value: Array) -> Array:
+        return self.shortened("exponential", np.exp(value))
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        return np.asarray(left @ right)
 
 
 class Noisy(Crowd):
@@ -113,7 +143,8 @@ class Noisy(Crowd):
     def _print_unit(self, values: Array) -> float:
         """The last digit of an input that may have been rounded for print, or 0."""
         values = values[np.isfinite(values)]
-        if not self.printed_inputs or not (values * 64 % 1).any():  # halves and eighths are meant
+        meant = (np.allclose(values * n, np.rint(values * n), 0, 1e-9) for n in (64, 20))
+        if not self.printed_inputs or any(meant):  # eighths and twentieths are chosen, not rounded
             return 0.0
         for decimals in (1, *_PRINTED_DECIMALS):
             if np.allclose(values, values.round(decimals), rtol=1e-13, atol=0):
@@ -136,11 +167,11 @@ class Noisy(Crowd):
 
 @dataclass(eq=False, repr=False)
 class Written(Edited):
-    """A learner's own values, who may have carried more digits than they wrote."""
+    """Values that later steps start from, which may be off by as much as `reach`."""
 
     reach: Array
 
     def written(self, calc: Arithmetic, values: Array) -> Array:
         if isinstance(calc, Noisy):
-            return calc.blurred(values, self.reach)
-        return calc.spread(values) if isinstance(calc, Crowd) else values
+            return calc.rounded(calc.blurred(values, self.reach))
+        return calc.take(values)

@@ -15,6 +15,7 @@ from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 
 _PAIRS_UP_TO = 100_000  # cells in the plan
+_CELLS_PER_SLIP = 6  # a mistake is still named when one cell in so many has slipped besides
 _CLOSEST = 6  # candidates that are judged in full
 
 
@@ -23,7 +24,7 @@ class Suspect(NamedTuple):
     change: Change
     replay: Array
     off: float  # from the answer, over all its cells
-    whole: bool = False  # it gives the rows that are right too
+    whole: bool = False  # it gives every cell
 
 
 class Diagnosis(NamedTuple):
@@ -82,13 +83,14 @@ class Detective:
         plan = self.with_own(self.plan.replacing(suspect.change))
         case = (plan, plan[self.step.id], self.answer, suspect.replay)
         misfits = self.judge.wrong_cells(*case)
-        if misfits[self.rows].any():
+        cells = self.answer.filled & self.rows[:, None]
+        alone = len(suspect.names) == 1
+        if misfits[self.rows].sum() > (cells.sum() // _CELLS_PER_SLIP if alone else 0):
             return None
         suspect = suspect._replace(whole=not misfits.any())
-        if len(suspect.names) == 1 or not self.fits_shape:
+        if alone or not self.fits_shape:
             return suspect
         # Among hundreds of pairs, one may fit a cell or two by luck.
-        cells = self.answer.filled & self.rows[:, None]
         widths = self.judge.allowance(*case)[cells]
         reach = distance(self.answer.values, self.expected)[cells].max()
         return suspect if among * np.prod(np.minimum(1, widths / reach)) < 0.5 else None
@@ -116,14 +118,15 @@ class Detective:
         case = (reached, self.step, self.answer, self.expected)
         if self.fits_shape and not whole and too_coarse(*case):
             return Diagnosis([("rounding",)], [], None)
-        if not suspects and sum(step.cells for step in reached) <= _PAIRS_UP_TO:
+        if not whole and sum(step.cells for step in reached) <= _PAIRS_UP_TO:
             effective = [
                 single
                 for single, (_, _, replay) in zip(singles, tried, strict=True)
                 if replay is None or self._changes_anything(replay)
             ]
             pairs = [(names, way, self._replay(way)) for names, way in self._pairs(effective)]
-            suspects = self._fitting(pairs)
+            together = self._fitting(pairs)
+            suspects = together if not suspects or (together and together[0].whole) else suspects
         explanations = list(dict.fromkeys(suspect.names for suspect in suspects))
         if not suspects:
             return Diagnosis(explanations, [], None)

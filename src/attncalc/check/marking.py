@@ -21,6 +21,7 @@ from attncalc.work.compute import require_affordable
 
 Verdict = Literal["correct", "wrong", "follow-through"]
 _NO_DIAGNOSIS = Diagnosis([], [], None)
+_HIDES = -100  # low enough for a cell that is indeed hidden
 _MEANS_HIDDEN = -999  # people write -1e9, -1e4 or -9999 for -inf
 
 
@@ -73,7 +74,7 @@ class _Marker:
             )
         masked = sibling(self.plan, step, "masked")
         hidden = self.truth.values[masked.id] == HIDDEN if masked else np.zeros_like(huge)
-        excused = huge & hidden | (given == HIDDEN) & (expected < -1e8)
+        excused = (given <= _HIDES) & hidden | (given == HIDDEN) & (expected < -1e8)
         return answer._replace(values=np.where(excused, expected, np.where(huge, HIDDEN, given)))
 
     def with_own(self, plan: Plan) -> Plan:
@@ -87,6 +88,17 @@ class _Marker:
                 step._replace(op=op, inputs=() if whole else step.inputs, shape=values.shape)
             )
         return plan.replacing(steps)
+
+    def _with_more_digits(self) -> Plan:
+        """The plan for someone who wrote those steps down short, but carried on with more."""
+        steps = []
+        for key in self.own:
+            answer, step = self.answers[key], self.plan[key]
+            if answer.values.shape == step.shape:
+                values = np.where(answer.filled, self.truth.values[key], np.nan)
+                reach = np.where(answer.decimals > 0, precision_of(answer).half_unit / 5, 0)
+                steps.append(step._replace(op=Written(step.op, values, reach)))
+        return self.plan.replacing(steps)
 
     def _own_trace(self, step: Step) -> Trace:
         plan = self.with_own(self.plan).leading_to([step.id])
@@ -107,7 +119,8 @@ class _Marker:
                 if not form.needs_sequel or any(
                     self._is_right(self.plan, later)
                     for later in map(self.plan.__getitem__, self.answers)
-                    if later.id != step.id and step.id in self.plan.leading_to([later.id])
+                    if later.id != step.id
+                    and (later.name == "scaled" or step.id in self.plan.leading_to([later.id]))
                 ):
                     return form.name
         return None
@@ -138,7 +151,7 @@ class _Marker:
 
         wrong = self.judge.wrong_cells(own.plan, step, answer, from_own)
         if own is not self.truth and wrong.any():
-            wrong &= self.judge.wrong_cells(self.plan, step, answer, expected)
+            wrong &= self.judge.wrong_cells(self._with_more_digits(), step, answer, expected)
         if not wrong.any():
             off = distance(answer.values, expected)
             if self.judge.fixed:
@@ -170,9 +183,9 @@ class _Marker:
         if mark.method:
             return
         values = answer.values if replay is None else np.where(answer.filled, answer.values, replay)
-        reach = np.where(answer.decimals > 0, precision_of(answer).half_unit, 0)
-        if values.shape == mark.expected.shape:
-            reach = np.where(distance(values, mark.expected) < 1e-12, 0, reach)
+        # Nobody knows what further digits lie behind a wrong value.
+        unknown = mark.cells.any(axis=1)[:, None] & (answer.decimals > 0)
+        reach = np.where(unknown, precision_of(answer).half_unit, 0)
         self.own[mark.step.id] = (values, reach)
 
     def marks(self) -> list[Mark]:

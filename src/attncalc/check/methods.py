@@ -19,7 +19,7 @@ from attncalc.engine.arithmetic import Arithmetic
 from attncalc.engine.ops import Op, Region
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
-from attncalc.engine.scores import DivideByRoot
+from attncalc.engine.scores import Cellwise, DivideByRoot
 from attncalc.engine.weights import Softmax
 
 
@@ -27,14 +27,14 @@ def _scale_first(plan: Plan) -> Change:
     def scored(scale: Op) -> Op:
         return Instead(
             lambda calc, at, q, k: ops.Dot().apply(
-                calc, at, calc.finished(scale.apply(calc, at, q)), k
+                calc, at, calc.finished(scale.apply(calc, at, q), "scaled"), k
             )
         )
 
     change = []
     for scaled in named(plan, "scaled"):
-        raw = plan[scaled.inputs[0]]
-        if isinstance(raw.op, ops.Dot):
+        raw = sibling(plan, scaled, "scores")
+        if raw and isinstance(raw.op, ops.Dot) and isinstance(scaled.op, Cellwise):
             change.append(raw._replace(op=scored(scaled.op)))
             change.append(scaled._replace(op=ops.Same()))
     return change
@@ -73,7 +73,7 @@ def _renormalised(plan: Plan) -> Change:
         return Instead(
             lambda calc, at, given: shares(
                 calc,
-                calc.finished(zeroed.apply(calc, at, given)),
+                calc.finished(zeroed.apply(calc, at, given), "weights"),
                 zeroed.apply(Arithmetic(), at, given),
             )
         )
@@ -115,6 +115,8 @@ def other_forms(plan: Plan, step: Step) -> Iterator[Form]:
     if step.name == "masked" and scales and step.inputs == (scales[0].id,):
         unscaled = step._replace(inputs=scales[0].inputs)
         yield Form("masked-first", plan.replacing([unscaled]), True)
+    if step.name == "scaled" and (tempered := sibling(plan, step, "tempered")):
+        yield Form("tempered", plan.replacing([_then(step, tempered.op)]), False)
     weights = sibling(plan, step, "weights")
     if (
         weights

@@ -123,9 +123,13 @@ def _mixed_k(plan: Plan) -> Iterator[Change]:
 def _mask_inverted(plan: Plan) -> Iterator[Change]:
     masks = [(step, mask.visible(step.whole())) for _, step, mask in masked_weights(plan)]
     yield [step._replace(op=scores.Mask(keep=~seen)) for step, seen in masks]
-    # A row that is hidden whole by -1e9 is not hidden at all.
+    # A row that is hidden whole by -1e9 keeps its weights if that is added, else is uniform.
     yield [
         step._replace(op=scores.Mask(keep=~seen | seen.all(axis=1, keepdims=True)))
+        for step, seen in masks
+    ]
+    yield [
+        instead(step, lambda calc, at, given, seen=seen: np.where(seen, -1e30, given))
         for step, seen in masks
     ]
     square = [(step, seen) for step, seen in masks if step.shape[0] == step.shape[1]]
@@ -222,8 +226,12 @@ MISTAKES: dict[str, Mistake] = {
     "rope-pairing": _rope_pairing,
     "kv-head-order": _kv_head_order,
     "scaled-anyway": _scaled_anyway,
+    "no-temperature": _skipped("tempered"),
 }
 
 
 def possible_mistakes(plan: Plan) -> list[tuple[str, Change]]:
-    return [(name, way) for name, mistake in MISTAKES.items() for way in mistake(plan) if way]
+    everywhere = [(name, way) for name, mistake in MISTAKES.items() for way in mistake(plan) if way]
+    layers = range(1, plan.last.layer + 1) if 1 < plan.last.layer <= 3 else ()
+    in_one_layer = [(n, [s for s in way if s.layer == i]) for i in layers for n, way in everywhere]
+    return everywhere + [(name, way) for name, way in in_one_layer if way]

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from attncalc.check.answers import Answer
-from attncalc.check.tolerance import precision_of
+from attncalc.check.tolerance import distance, precision_of
 from attncalc.engine import ops
 from attncalc.engine.arithmetic import HIDDEN
 from attncalc.engine.plan import Step, Trace
@@ -28,7 +28,8 @@ def _of_weights(
         return
     if (outside := (given < -slack) | (given > 1 + slack)).any():
         yield Message("check.broken-bounds", token=token, key=keys[outside.argmax()])
-    order = [key for key in np.argsort(scores, kind="stable") if not np.isnan(given[key])]
+    known = ~np.isnan(given) & (scores != HIDDEN)
+    order = [key for key in np.argsort(scores, kind="stable") if known[key]]
     found = {}
     for low, high in pairwise(order):
         equal = np.isclose(scores[low], scores[high], rtol=1e-9, atol=1e-12)
@@ -60,6 +61,10 @@ def broken_properties(
     found: dict[str, Message] = {}
     slacks = precision_of(answer).half_unit.max(axis=1) * 1.001 + 1e-6
     values = _mixed_values(step, trace)
+    turned = trace.values[step.id].T
+    if turned.shape == wrong.shape and answer.filled.sum() > 2:
+        if (distance(answer.values, turned) <= 10 * slacks[:, None]).all():
+            return [Message("check.broken-transposed")]
     with np.errstate(all="ignore"):
         for row in np.flatnonzero(wrong.any(axis=1))[:64]:
             given, token = answer.values[row], notation.row_label(step, row)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.check.answers import Answer
-from attncalc.check.crowds import Habits, Noisy, cut_off, half_up
+from attncalc.check.crowds import Crowd, Habits, Noisy, Shortcuts, cut_off, half_up
 from attncalc.check.methods import equivalent_plans
 from attncalc.check.rewrites import attempt
 from attncalc.engine.arithmetic import Arithmetic
@@ -19,7 +19,7 @@ _FRACTION_DECIMALS = 3  # where a step has only fractions
 _LEARNERS = 128
 _MARGIN = 1.25  # on the furthest of them
 _SIMULATED_CELLS = 8_000_000
-_HABIT_CELLS = 20_000  # nobody works more than this on paper
+_HABIT_CELLS = 8000  # nobody works more than this on paper
 _FLOAT32 = 8 * 2.0**-24  # a few units in the last place, for sums taken in any order
 _FLOAT16 = 2 * 2.0**-11
 
@@ -79,8 +79,8 @@ def _spread(plan: Plan, step: Step, answer: Answer, expected: Array, decimals: i
     return np.asarray(_MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None])
 
 
-def _replays(plan: Plan, step: Step, habits: Habits) -> Iterator[Array]:
-    """The step by each method and habit: rounded, and with the digits of its last operation."""
+def _replays(plan: Plan, step: Step, crowd: Crowd) -> Iterator[Array]:
+    """The step by each method and member: rounded, and with the digits of its last operation."""
     plan = plan.leading_to([step.id])
     if sum(s.cells for s in plan) > _HABIT_CELLS:
         return
@@ -88,11 +88,12 @@ def _replays(plan: Plan, step: Step, habits: Habits) -> Iterator[Array]:
         last = method[step.id]
         if last.op is not plan[step.id].op and step.name == "scores":
             continue  # scaled early, these are no longer the raw scores
-        if values := attempt(method, step.id, habits):
-            yield habits.spread(values[step.id])
+        values = attempt(method, step.id, crowd)
+        if values and values[step.id].shape[-2:] == step.shape:
+            yield crowd.spread(values[step.id])
             inputs = [values[source] for source in last.inputs]
             with np.errstate(all="ignore"):
-                yield habits.spread(last.op.apply(Arithmetic(), last.whole(), *inputs))
+                yield crowd.spread(last.op.apply(Arithmetic(), last.whole(), *inputs))
 
 
 class Judge:
@@ -139,19 +140,24 @@ def _makes_up_one(answer: Answer, off: Array) -> Array:
 def _by_habit(plan: Plan, step: Step, answer: Answer) -> Array:
     """The rows that are just what one fixed way of rounding gives."""
     carried, half_unit = precision_of(answer)
-    coarsest = max(_FEWEST_DECIMALS, min(int(carried.max()), 6))
-    habits = Habits([(decimals, False) for decimals in range(_FEWEST_DECIMALS, coarsest + 1)])
+    finest = max(_FEWEST_DECIMALS, min(int(carried.max()), 6))
+    habits = Habits([(decimals, False) for decimals in range(_FEWEST_DECIMALS, finest + 1)])
     rows = np.zeros(len(carried), dtype=bool)
+    # Where fewer decimals were carried than written there are many ways to hit by luck, so the
+    # whole step must fit, and it must have more than one cell.
+    several = answer.filled.sum() > 1
+    step = step._replace(shape=(len(carried), answer.values.shape[1]))
     for replay in _replays(plan, step, habits):
-        if replay.shape[1:] != answer.values.shape:
-            continue
-        off = distance(answer.values, replay)
-        as_written = habits.decimals[:, None] == carried
-        fits = (off <= half_unit * 1.001).all(axis=2)
-        rows |= (fits & as_written).any(axis=0)
-        # Fewer decimals carried than written: with so many ways to hit, all must fit exactly.
-        if answer.filled.sum() > 1 and any(map(all, fits)):
-            rows[:] = True
+        fits = np.asarray((distance(answer.values, replay) <= half_unit * 1.001).all(axis=2))
+        rows |= (fits & (habits.decimals[:, None] == carried)).any(axis=0)
+        rows |= several and bool(fits.all(axis=1).any())
+    if finest > _FEWEST_DECIMALS and not rows.all():
+        shortcuts = Shortcuts(range(_FEWEST_DECIMALS, min(finest, 4)))
+        for replay in _replays(plan, step, shortcuts):
+            fits = np.asarray(
+                (distance(answer.values, replay) <= half_unit * 1.001).all(axis=(1, 2))
+            )
+            rows |= bool((fits & (several | (shortcuts.places == 1))).any())
     return rows
 
 
@@ -171,5 +177,4 @@ def too_coarse(plan: Plan, step: Step, answer: Answer, expected: Array) -> bool:
     return np.isfinite(given).sum() > 1 and any(
         (distance(given, replay) <= reach).all(axis=(1, 2)).any()
         for replay in _replays(plan, step, habits)
-        if replay.shape[1:] == given.shape
     )

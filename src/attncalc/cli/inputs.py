@@ -25,6 +25,8 @@ def _piped() -> bytes:
 def tree_of(file: str | None, context: Context, command: str) -> Node:
     if file not in (None, "-"):
         path = Path(file or "")
+        if path.suffix.lower() in (".csv", ".tsv", ".npy", ".npz", ".safetensors"):
+            raise InputError("cli.matrix-file", path=path, line=f"x: {{file: {path.name}}}")
         try:
             return context.tree_of_file(path)
         except InputError as error:

@@ -67,15 +67,10 @@ def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
 def rendered(document: Document, format_name: str) -> str:
     """For a file, or for a pipe in any format but the terminal's."""
     if format_name == "table":
-        from io import StringIO
-
-        from rich.console import Console
-
         from attncalc.render import terminal
 
-        console = Console(file=StringIO(), width=100, color_system=None)
         charset = Charset("utf-8", streams.plain.get(), chinese=language.get() == "zh")
-        return terminal.render(document, console, charset)
+        return terminal.render(document, charset, width=100)
     module = import_module(f"attncalc.render.{_RENDERERS.get(format_name, format_name)}")
     text = str(module.render(document))
     if not streams.plain.get() or format_name == "latex":
@@ -91,8 +86,11 @@ def show(document: Document) -> None:
 
     from attncalc.render import terminal
 
-    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
-    streams.write(terminal.render(document, console, streams.charset_of(sys.stdout)))
+    screen = Console()
+    colours: Any = (
+        None if os.environ.get("NO_COLOR") or screen.legacy_windows else screen.color_system
+    )
+    streams.write(terminal.render(document, streams.charset_of(sys.stdout), screen.width, colours))
 
 
 class Destination:

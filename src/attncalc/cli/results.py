@@ -54,7 +54,7 @@ def _work(loaded: Loaded, view: View, display: Display, destination: Destination
     if loaded.saved:
         from attncalc.work.saved import continuation
 
-        view, edits = continuation(loaded, view)
+        view, edits = continuation(loaded, view, calc)
     if display.hand is not None:
         if display.asked_for_tiles:
             raise InputError("cli.tile-by-hand")

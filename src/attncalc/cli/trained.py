@@ -1,5 +1,6 @@
 """`model`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -61,6 +62,11 @@ def model(
         raise InputError("cli.needs-option", option="--key", needed="--query")
     if export and not head:
         raise InputError("cli.needs-option", option="--export", needed="--head")
+    if export and Path(export).suffix.lower() not in ("", ".yaml", ".yml", ".json"):
+        error = InputError("cli.suffix", suffix=Path(export).suffix)
+        raise error.suggest("read.choices", names=".yaml, .json")
+    if export and output and Path(export).resolve() == Path(output).resolve():
+        raise InputError("cli.clash", first=f"--export {export}", second=f"--output {output}")
     if key is not None and layer:
         raise InputError("cli.clash", first="--key", second="--layer")
     destination = Destination(format_name, as_json, output, arrays=True)
@@ -71,6 +77,8 @@ def model(
     if head and head > loaded.family.heads:
         raise InputError("work.no-head", head=head, count=loaded.family.heads)
     row, column = (None if label is None else loaded.sentence.find(label) for label in (query, key))
+    if loaded.family.causal and row is not None and column is not None and column > row:
+        raise InputError("model.later-key", query=query, key=key)
     display = Display(decimals, hand, dtype, explain, full)
     if layer:
         heads.deliver_layer(

@@ -74,12 +74,13 @@ def tutor(exercise: Exercise) -> int:
                 brief = again or last.verdict == "correct"
                 _show(*Reporter(marking._replace(marks=[last]), None, brief).verdict(last))
                 if not again:
-                    verdicts.append(last.verdict)
+                    finished = answer.filled.all() or last.verdict == "wrong"
+                    verdicts.append(last.verdict if finished else "unfinished")
                     break
                 _show(Paragraph(say("quiz.again"), "note"))
     except EOFError:
         streams.write("\n")
         verdicts += ["wrong"] * (len(answers) - len(verdicts))
-    sound = sum(verdict != "wrong" for verdict in verdicts)
+    sound = sum(verdict not in ("wrong", "unfinished") for verdict in verdicts)
     _show(Paragraph(say("quiz.score", sound=sound, total=len(exercise.asked))))
     return int("wrong" in verdicts)

@@ -70,7 +70,7 @@ class Hand(Arithmetic):
         return self.rounded(_each(_KEYPAD.exp, value))
 
     def tanh(self, value: Array) -> Array:
-        return self.rounded(self.take(np.tanh(floats(value))))
+        return self.rounded(self.take(np.tanh(floats(value))).reshape(value.shape))
 
     def root(self, number: float) -> Array:
         return self.rounded(_each(_KEYPAD.sqrt, self.take(number)))

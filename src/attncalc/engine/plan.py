@@ -121,7 +121,9 @@ def evaluate(
                     inputs[index] = inputs[index][at.rows]
         with np.errstate(all="ignore"):
             value = step.op.apply(calc, at, *inputs)
-            values[step.id] = value if isinstance(step.op, COPIES) else calc.finished(value)
+            values[step.id] = (
+                value if isinstance(step.op, COPIES) else calc.finished(value, step.name)
+            )
         if not isinstance(step.op, Columns | Concatenate):
             _require_finite(step, at, inputs, values[step.id])
         done(step)

@@ -70,13 +70,20 @@ class Softcap(Cellwise):
 
 @dataclass(eq=False, repr=False)
 class AddBias(Cellwise):
-    """S + B. Where B is -inf, the mask that follows does the hiding."""
+    """S + B. A bias of -inf is no number to add, but hides its cell."""
 
     bias: Array
 
     def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
         bias = at.of(self.bias)
         return calc.add(scores, calc.take(np.where(bias == HIDDEN, 0, bias)))
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        hidden = at.of(self.bias) == HIDDEN
+        return np.where(hidden, calc.exact(HIDDEN), super().apply(calc, at, *inputs))
+
+    def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
+        return np.asarray((inputs[0] == HIDDEN) | (at.of(self.bias) == HIDDEN))
 
 
 @dataclass(eq=False, repr=False)

@@ -9,8 +9,8 @@ SENTENCES: Catalogue = {
         "~ follow-through: right, given your own earlier values",
         "~ 连带错误：按你前面的数值算，这一步是对的",
     ),
-    "yours": ("{token}: yours", "{token}：你的"),
-    "right": ("{token}: right", "{token}：正确"),
+    "yours": ("{token}: yours", "{token}：你的答案"),
+    "right": ("{token}: right", "{token}：正确答案"),
     "first-cells": ("Only the first cells that differ are shown.", "只显示最先出现差异的几格。"),
     "mistake": ("{text} (`{name}`)", "{text}（`{name}`）"),
     "likely": ("Likely mistake: {mistakes}", "可能的错因：{mistakes}"),
@@ -32,6 +32,14 @@ SENTENCES: Catalogue = {
     "method-shifted": (
         "You subtracted the maximum, which leaves the weights the same.",
         "你减去了最大值，注意力权重不受影响。",
+    ),
+    "method-tempered": (
+        "You divided by the temperature here already, which comes to the same.",
+        "你在这一步就除以了温度，结果相同。",
+    ),
+    "broken-transposed": (
+        "These are the right numbers, but rows and columns have changed places.",
+        "数都是对的，但行和列写反了。",
     ),
     "broken-sum": (
         "The weights of {token} do not sum to 1: they sum to {total}.",
@@ -121,6 +129,7 @@ SENTENCES: Catalogue = {
     "class-mistakes": ("Mistake", "错因"),
     "class-correct": ("correct", "正确"),
     "class-partly": ("correct, with blanks", "正确，有空白"),
+    "class-blank": ("not attempted", "未作答"),
     "class-wrong": ("wrong", "错误"),
     "class-unreadable": ("unreadable", "无法读取"),
     "class-total": (

@@ -18,6 +18,10 @@ SENTENCES: Catalogue = {
         "`{first}` and `{second}` do not go together.",
         "`{first}` 和 `{second}` 不能同时使用。",
     ),
+    "matrix-file": (
+        "{path} holds a matrix, not a problem. Name it in a problem file: `{line}`",
+        "{path} 里是矩阵，不是题目。请在题目文件中引用它：`{line}`",
+    ),
     "no-input": (
         "No file was named, and nothing was piped in.",
         "既没有指定文件，也没有管道输入。",

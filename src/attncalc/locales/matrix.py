@@ -79,6 +79,20 @@ SENTENCES: Catalogue = {
         "第一行有歧义：它可能是列号组成的表头。请在 `file:` 旁加上 `header: true` 或 `header: false`，"
         "或给这些数加上小数点。",
     ),
+    "labels-or-numbers": (
+        "The first column is ambiguous: it may only number the rows. Add `labels: true` or "
+        "`labels: false` beside `file:`, or write its numbers with a decimal point.",
+        "第一列有歧义：它可能只是行号。请在 `file:` 旁加上 `labels: true` 或 `labels: false`，或给这些数加上小数点。",
+    ),
+    "header-width": (
+        "The header has {header} cells, but a row has {row}.",
+        "表头有 {header} 格，而每行有 {row} 格。",
+    ),
+    "accounting": (
+        "`{text}` is ambiguous: in a spreadsheet, brackets can mean a minus. Write it without them.",
+        "`{text}` 有歧义：在电子表格里括号可能表示负数。请去掉括号。",
+    ),
+    "broken-quote": ("A quoted cell runs over the end of its line.", "有个带引号的单元格跨行了。"),
     "file-type": (
         "{path} is not a .csv, .tsv, .txt, .npy, .npz or .safetensors file. Pickles are never loaded.",
         "{path} 不是 .csv、.tsv、.txt、.npy、.npz 或 .safetensors 文件。本程序从不加载 pickle。",

@@ -20,6 +20,7 @@ SENTENCES: Catalogue = {
         "The scores were divided by $√d_k$, but this problem does not scale them.",
         "分数除以了 $√d_k$，但这道题不做缩放。",
     ),
+    "no-temperature": ("The scores were not divided by the temperature.", "分数没有除以温度。"),
     "softmax-wrong-axis": (
         "The softmax ran over the queries. It must run over the keys of each query.",
         "softmax 的方向反了：应当对每个查询的所有键做归一化。",

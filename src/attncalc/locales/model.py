@@ -45,6 +45,10 @@ SENTENCES: Catalogue = {
         "The setting `{name}` is {value}, which is not handled. It is refused, not approximated.",
         "不支持设置 `{name}` 取 {value}。本程序不做近似计算。",
     ),
+    "later-key": (
+        "This model is causal: `{query}` cannot see `{key}`, which comes later. Swap them.",
+        "这是因果模型：`{query}` 看不到后面的 `{key}`。请把二者对调。",
+    ),
     "no-text": ("The text is empty.", "文本是空的。"),
     "untokenizable": (
         "The tokenizer cannot read the text: {cause}",

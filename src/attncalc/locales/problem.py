@@ -109,6 +109,10 @@ SENTENCES: Catalogue = {
         "The number of `{key}` is {count}, but `{source}` is {shape} and needs {rows}.",
         "`{key}` 有 {count} 个，而 `{source}` 是 {shape}，需要 {rows} 个。",
     ),
+    "comma-tokens": (
+        "The commas are part of these tokens. For a list, put it in brackets.",
+        "逗号成了词元的一部分。若要写列表，请加上方括号。",
+    ),
     "list-fix": (
         "Part the tokens with spaces, or write a list in brackets.",
         "请用空格分隔词元，或写成带方括号的列表。",

@@ -44,7 +44,7 @@ SENTENCES: Catalogue = {
     "by-hand": (
         "By hand: every product, quotient, root and exponential is rounded half up to {decimals} "
         "decimals and carried forward.",
-        "笔算：每个积、商、根和指数都四舍五入到 {decimals} 位小数，再带入下一步。",
+        "笔算：每个积、商、根和指数都四舍五入到 {decimals} 位小数，再代入下一步。",
     ),
     "scale-root": ("Scale: divide by {root}.", "缩放：除以 {root}。"),
     "as-given": ("As given, {setting}.", "按题目所给，{setting}。"),
@@ -72,6 +72,14 @@ SENTENCES: Catalogue = {
         "Where a {row}'s exponentials would be too large or too small to write, its largest score "
         "is subtracted first. The weights stay the same.",
         "若某一{row}的指数太大或太小而写不出来，就先减去该{row}的最大分数。注意力权重不变。",
+    ),
+    "tiny": (
+        "Some of these numbers show as 0 but are not. `--decimals` shows more digits.",
+        "其中有些数显示为 0，其实不是。用 `--decimals` 可显示更多位。",
+    ),
+    "tiles-dropout": (
+        "Dropout acts on the terms of $o$, and leaves $l$ alone.",
+        "随机失活只作用于 $o$ 的各项，不影响 $l$。",
     ),
     "hidden-legend": (
         "A cell with no number is hidden by the mask: its weight is exactly 0.",

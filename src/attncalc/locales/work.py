@@ -62,18 +62,23 @@ SENTENCES: Catalogue = {
         "token with `--query`.",
         "请少要一些：用 `--output result.npy` 或 `--step context` 只取结果，或用 `--query` 只看一个词元。",
     ),
+    "memory-square-fix": (
+        "This result has a number for every pair of tokens. Ask for one token with `--query`, or "
+        "for the context with `attncalc run FILE --output result.npy`.",
+        "这个结果对每一对词元都有一个数。请用 `--query` 只看一个词元，或用 `attncalc run 文件 --output result.npy` 只取上下文向量。",
+    ),
     "too-long-by-hand": (
         "This takes {products} operations, too many for `--hand`. Choose one token with `--query`.",
         "这需要 {products} 次运算，对 `--hand` 来说太多了。请用 `--query` 只算一个词元。",
     ),
     "tile-needs": (
-        "`--tile` works from queries, keys and values through a softmax to the context, and this "
-        "request lacks one of them.",
-        "`--tile` 要从查询、键和值出发，经 softmax 算到上下文向量，而这次请求缺少其中的一环。",
+        "`--tile` goes from queries, keys and values through a softmax to the context. It cannot "
+        "start later, stop earlier, or take edited steps on the way.",
+        "`--tile` 要从查询、键和值出发，经 softmax 算到上下文向量，不能中途开始、提前停止，也不能使用改动过的中间步骤。",
     ),
     "tile-count": (
-        "`--tile` would show {count} blocks, and the limit is {limit}. Use a larger tile, or "
-        "`--query`. Long inputs are tiled without it.",
-        "`--tile` 会显示 {count} 个块，上限是 {limit}。请加大分块或使用 `--query`。长输入本来就会自动分块。",
+        "`--tile` would show {count} blocks, and the limit is {limit}. Use a larger tile. "
+        "Long inputs are tiled without it.",
+        "`--tile` 会显示 {count} 个块，上限是 {limit}。请加大分块。长输入本来就会自动分块。",
     ),
 }

@@ -131,6 +131,8 @@ class Survey(NamedTuple):
                 if figures[layer, head] > 0:
                     address = map(str, _address(layer, head).values())
                     rows.append([*_words(name), *address, written(figures[layer, head], places)])
+        if not rows:
+            return blocks
         header = _words("habit", "layer", "head", "index", "measure")
         return [
             *blocks,

@@ -24,7 +24,10 @@ def meant(value: Any, decimals: int) -> Decimal:
     if not number.is_finite() or len(number.as_tuple().digits) < trusted + single:
         return number
     places = min(decimals + 9, trusted - 1 - number.adjusted())
-    return rounded(number, places) if places > decimals else number
+    if places > decimals:
+        return rounded(number, places)
+    is_long = number.adjusted() >= _SCIENTIFIC_FROM - 4
+    return number if is_long else Decimal(float(value))  # every digit is asked for
 
 
 def places_of(value: Decimal) -> int:

@@ -85,7 +85,9 @@ class Writer:
                 f"√{parts[0].text}", (first.sqrt(),), faithful, first.sqrt() ** 2 == first
             )
         if node.kind in _FUNCTIONS:
-            text = f"{'e^' if node.kind == 'exp' else node.kind}({parts[0].text})"
+            inner = parts[0].text
+            inner = inner[1:-1] if node.parts[0].kind == "number" and inner[0] == "(" else inner
+            text = f"{'e^' if node.kind == 'exp' else node.kind}({inner})"
             value = _FUNCTIONS[node.kind](
                 min(float(first), 700) if node.kind == "exp" else float(first)
             )

@@ -6,9 +6,10 @@ import numpy as np
 
 from attncalc.document import Block, Paragraph
 from attncalc.engine import ops, positions, scores, weights
-from attncalc.engine.arithmetic import HIDDEN, floats
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.builder import unscaled_reason
 from attncalc.engine.plan import Step
+from attncalc.engine.problem import Array
 from attncalc.locales import say
 from attncalc.present import equations as eq
 from attncalc.present.digits import written
@@ -79,6 +80,12 @@ def settings(step: Step, work: Work, writer: eq.Writer) -> Iterator[Block]:
             yield Paragraph(say("steps.no-projections", source=source), "note")
 
 
+def tiny_inputs(values: Array, places: int) -> Iterator[Block]:
+    sizes = np.abs(values)
+    if values.size < 1000 and ((sizes > 0) & (sizes < 0.5 * 10.0**-places)).any():
+        yield Paragraph(say("steps.tiny"), "note")
+
+
 def _names(labels: list[str]) -> str:
     return ", ".join(labels[:_NAMED]) + ", …" * (len(labels) > _NAMED)
 
@@ -87,8 +94,11 @@ def saturation(step: Step, work: Work) -> Iterator[Block]:
     if not isinstance(step.op, weights.Softmax):
         return
     rows = work.rows(step)
-    choices = (work.matrix(work.plan[step.inputs[0]]) != HIDDEN).sum(axis=1)
-    stuck = (floats(work.matrix(step)).max(axis=1) > _SATURATED) & (choices > 1)
+    given, shares = floats(work.matrix(work.plan[step.inputs[0]])), work.matrix(step)
+    if shares.dtype == object:  # rounded weights can reach 1 with no saturation
+        with np.errstate(all="ignore"):
+            shares = step.op.apply(Arithmetic(), step.whole(), given)
+    stuck = (shares.max(axis=1) > _SATURATED) & ((given != HIDDEN).sum(axis=1) > 1)
     if stuck.any():
         tokens = _names([work.problem.tokens[rows[index]] for index in np.flatnonzero(stuck)])
         yield Paragraph(say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
@@ -114,11 +124,8 @@ def _strongest(step: Step, work: Work, places: int) -> Line:
 
 def closing_lines(work: Work, places: int) -> Iterator[Block]:
     layer = work.result[0].layer
-    known = [step for step in work.trace.plan if step.layer == layer]
-    for name in ("weights", "scores"):
-        if steps := [step for step in known if step.name == name]:
-            for step in steps[:_NAMED]:
-                links = _strongest(step, work, places)
-                key = f"steps.strongest-{name}" + "-head" * bool(step.head)
-                yield Paragraph(say(key, head=step.head, links=links))
-            return
+    shares = [step for step in work.trace.plan if step.layer == layer and step.name == "weights"]
+    steps = shares or [step for step in work.result if step.columns == "key"]
+    for step in steps[:_NAMED]:
+        key = f"steps.strongest-{'weights' if shares else 'scores'}" + "-head" * bool(step.head)
+        yield Paragraph(say(key, head=step.head, links=_strongest(step, work, places)))

@@ -50,6 +50,16 @@ def parameter_blocks(step: Step, notation: Notation, style: Style) -> Iterator[B
         yield from matrix_blocks(name, values, labels, style, turn=turn)
 
 
+def _not_replaced(work: Work) -> list[Step]:
+    """The shown steps, less those that only led to a step which the piped input replaces."""
+    replaced = [work.plan[key] for key, values in work.edits.items() if not np.isnan(values).all()]
+    if not replaced:
+        return work.shown
+    plan = work.plan.replacing(step._replace(inputs=()) for step in replaced)
+    needed = plan.leading_to(step.id for step in work.result)
+    return [step for step in work.shown if step.id in needed]
+
+
 class _Report:
     def __init__(self, work: Work, style: Style) -> None:
         self.work = work
@@ -85,7 +95,7 @@ class _Report:
             shape = shape_text(work.left_out[0].shape)
             yield Paragraph(say("steps.left-out", steps=names, shape=shape), "note")
         section: tuple[int, int | None] = (0, None)
-        for step in work.shown:
+        for step in _not_replaced(work):
             if (step.layer, step.head) != section and (title := self._section(step)):
                 yield Heading(2, title)
             section = (step.layer, step.head)
@@ -124,6 +134,8 @@ class _Report:
             yield from parameter_blocks(step, self.notation, style)
             yield from self._worked_rows(step)
         yield from self._table(step)
+        if isinstance(step.op, ops.Given) and style.decimals is None and style.hand is None:
+            yield from remarks.tiny_inputs(work.matrix(step), style.places)
         yield from remarks.saturation(step, work)
 
     def _worked_rows(self, step: Step) -> Iterator[Block]:

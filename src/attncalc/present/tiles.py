@@ -53,6 +53,8 @@ def tile_blocks(
     style = style._replace(decimals=style.places)
     yield Heading(3, say("steps.tiles", size=problem.tile))
     yield Paragraph(say("steps.tiles-how"))
+    if values is None:
+        yield Paragraph(say("steps.tiles-dropout"), "note")
     headings = [plain(say(f"steps.tile-{name}")) for name in ("max", "rescale", "sum")]
     for one in done:
         queries = [problem.tokens[row] for row in one.rows]

@@ -158,7 +158,7 @@ class Working:
                 inner = (
                     eq.tanh(eq.over(score, cap[0])),
                     eq.tanh(ratio[0]),
-                    calc.tanh(ratio).flat[0],
+                    calc.tanh(ratio)[0],
                 )
                 return [eq.times(cap[0], form) for form in inner]
             case scores.AddBias():

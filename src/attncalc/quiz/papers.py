@@ -69,7 +69,11 @@ def statement(exercise: Exercise) -> Iterator[Block]:
 
 
 def question(exercise: Exercise, step: Step) -> Heading:
-    return step_heading(Notation(exercise.problem, exercise.plan), step)
+    heading = step_heading(Notation(exercise.problem, exercise.plan), step)
+    if step.head is None:
+        return heading
+    section = say("steps.head", head=step.head, heads=exercise.problem.layers[0].heads)
+    return heading._replace(line=say("steps.within", section=section, name=heading.line))
 
 
 def worksheet(exercise: Exercise) -> Document:

@@ -67,7 +67,10 @@ def _gbk_that_passes_for_utf8(data: bytes, text: str) -> bool:
     runs = re.findall("[^\x00-\x7f]+", text)
     if any(max(run) > "\u07ff" for run in runs):
         return False
-    if all(re.fullmatch(_ONE_ALPHABET, re.sub("[\xa0-\xbf×÷]", "", run) or "é") for run in runs):
+    letters = [re.sub("[\xa0-\xbf×÷]", "", run) for run in runs]
+    if not re.search("[A-Za-z][^\x00-\x7f]|[^\x00-\x7f][A-Za-z]", text) and max(map(len, runs)) < 3:
+        letters = ["".join(letters)]  # short words that stand alone should share an alphabet too
+    if all(re.fullmatch(_ONE_ALPHABET, run) for run in letters if run):
         return False
     try:
         data.decode("gb2312")

@@ -87,10 +87,13 @@ class Fields:
     def key(self, name: str) -> Scalar:
         return self.entries[name][0]
 
+    def is_option(self, name: str) -> bool:
+        return self.key(name).source.name == f"--{name}"
+
     def over(self, other: "Fields") -> "Fields":
         """These entries, and the other's where these have none or the command line spoke."""
         merged = Fields(Entries(self.node.source, self.node.start, 0, []), other.keys)
-        options = {n: e for n, e in other.entries.items() if e[0].source.name == f"--{n}"}
+        options = {name: other.entries[name] for name in other if other.is_option(name)}
         merged.entries = {**other.entries, **self.entries, **options}
         return merged
 

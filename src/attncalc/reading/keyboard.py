@@ -7,11 +7,11 @@ _SHELTER = 0x10C000
 _SHELTERED = "[\U0010c000-\U0010f000]"
 _UNPRINTABLE = "[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]"
 _WIDE_SPACES = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
-_WIDE_BRACKETS = {"［": "[", "］": "]", "｛": "{", "｝": "}"}
+_WIDE_BRACKETS = {"［": "[", "］": "]", "【": "[", "】": "]", "｛": "{", "｝": "}"}
 
 _NEEDS_MENDING = re.compile(r"(?m)^[ -]*\w+:\S")
 _ENTRY = r"""( *(?:- +)*)(?:("[^"]*"|'[^']*'|[^\s#'"\[{［｛].*?) *(：|:(?=[\s\[{［｛]|$)))?[ \t]*"""
-_IN_BRACKETS = r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<!\S)#.*|[\[\]{}［］｛｝，：?:]"""
+_IN_BRACKETS = r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<!\S)#.*|\\[a-z]+(?:\{[^\s,\]]*\})|[\[\]{}［］【】｛｝，：?:!*]"""
 
 
 def shelter(character: str) -> str:
@@ -64,7 +64,7 @@ class _Mender:
         start += anchor.end() if anchor else 0
         value = line[start:].split(" #")[0].strip()
         self.text_indent = None
-        if value[:1] in ("[", "{", "［", "｛"):
+        if value[:1] in ("[", "{", "［", "｛") or re.match(r"【[-\d【]", value):
             self._bracketed(line, offset, start)
             return len(line)
         if value == "?":
@@ -85,6 +85,14 @@ class _Mender:
             if sign[0] in "\"'":
                 if not starts_item and before not in ":：":
                     position = index + 1  # an apostrophe inside a word
+            elif sign[0] == "\\":  # the braces of LaTeX
+                braces = (at for at in range(index, position) if line[at] in "{}")
+                self.edits.update({offset + at: shelter(line[at]) for at in braces})
+            elif sign in "!*":
+                if starts_item and after in (",", "]", "，"):
+                    self.edits[offset + index] = shelter(sign)
+            elif sign in "【】" and not re.search(r"\d", line):
+                continue
             elif sign in "?:":
                 ends_item = after in (",", "]", "，") and self.brackets[-1:] == ["["]
                 if starts_item or (sign == ":" and ends_item):
@@ -106,7 +114,7 @@ def mend(text: str) -> tuple[str, list[int]]:
     """The text for the YAML parser, and the offsets in it of the spaces that were put in."""
     if not text.replace("\n", "").replace("\t", "").isprintable():
         text = re.sub(_UNPRINTABLE, lambda match: shelter(match[0]), text)
-    hints = ("?", "[:", " :", ",:", ":]", ":,")
+    hints = ("?", "!", "*", "\\", "[:", " :", ",:", ":]", ":,")
     if text.isascii() and not any(h in text for h in hints) and not _NEEDS_MENDING.search(text):
         return text, []
     mender = _Mender()

@@ -47,7 +47,7 @@ class LayerReader:
         self.x = x
         self.heads = count_heads(fields)
         self.kv_heads = fields.integer("kv_heads", 1) if "kv_heads" in fields else self.heads
-        self.size = (self.heads, len(problem.tokens), len(problem.key_tokens))
+        self.queries = len(problem.tokens)
         if self.heads % self.kv_heads:
             raise fields["kv_heads"].error(
                 "problem.kv-heads", heads=self.heads, kv_heads=self.kv_heads
@@ -196,7 +196,7 @@ class LayerReader:
             return None
         if context is None:
             raise self._needs_values("w_o")
-        source = self.shapes.sized("context", self.size[1], context)
+        source = self.shapes.sized("context", self.queries, context)
         return self._projection(self.fields, "o", source)
 
     def _residual(self, width: int | None) -> bool:
@@ -205,7 +205,7 @@ class LayerReader:
         if width is None:
             raise self._needs_values("residual")
         if width != self.x.width:
-            shape = self.shapes.typed((self.size[1], width))
+            shape = self.shapes.typed((self.queries, width))
             raise self.shapes.misfit(self.fields["residual"], "residual", shape, self.x, "residual")
         return True
 
@@ -224,14 +224,14 @@ class LayerReader:
         values = self.shapes.grid(fields, "w_a").values
         if values.shape == (self.heads, d_k):
             return values
-        return self.shapes.vector(fields, "w_a", self.shapes.sized("q", self.size[1], d_k))[None]
+        return self.shapes.vector(fields, "w_a", self.shapes.sized("q", self.queries, d_k))[None]
 
     def _scale(self, d_k: int | None) -> Scale:
         fields = self.fields
         text = narrow(fields.text("scale")).lower() if "scale" in fields else "auto"
         if text in ("auto", "none"):
             return "auto" if text == "auto" else "none"
-        named = re.sub(r"d_?\{?k\}?", "d_k", text.replace("d_{k}", "d_k"))
+        named = re.sub(r"d_?(k|\{k\})", "d_k", text)
         if "d_k" not in named:
             if text in ("true", "false", "yes", "no"):
                 raise fields["scale"].error("problem.scale-word", text=text)
@@ -255,7 +255,7 @@ class LayerReader:
     def _score_bias(self) -> Array | None:
         fields, bias = self.fields, None
         if "score_bias" in fields:
-            bias = self.shapes.over_scores(fields, "score_bias", "scores", self.size)
+            bias = self.shapes.over_scores(fields, "score_bias", "scores", self.heads, self.problem)
             if np.isin(bias, (0, 1)).all() and bias.min() < bias.max():
                 self.shapes.context.warn("problem.bias-of-flags", fields["score_bias"])
         if "mask" not in fields:
@@ -268,22 +268,26 @@ class LayerReader:
             values = np.ones(1)
         if not np.isin(values, (0, -np.inf)).all():
             raise fields.key("mask").error("problem.which-mask")
-        mask = self.shapes.over_scores(fields, "mask", "scores", self.size)
+        mask = self.shapes.over_scores(fields, "mask", "scores", self.heads, self.problem)
         return mask if bias is None else bias + mask
 
     def _keep(self) -> Array | None:
         for key, kept in (("keep", 1), ("hide", 0)):
             if key in self.fields:
-                return np.equal(self.shapes.over_scores(self.fields, key, "flags", self.size), kept)
+                return np.equal(
+                    self.shapes.over_scores(self.fields, key, "flags", self.heads, self.problem),
+                    kept,
+                )
         return None
 
     def _offset(self) -> int | None:
         fields = self.fields
-        _, queries, keys = self.size
+        queries, keys = self.queries, len(self.problem.key_tokens)
         masks = ["causal"] if fields.flag("causal") else ["window"] if "window" in fields else []
         positional = self.problem.positions in (*ROPE_PAIRINGS, "alibi")
         if "offset" in fields:
-            if not masks and not positional:
+            switched_off = "causal" in fields and fields.is_option("causal")
+            if not masks and not positional and not switched_off:
                 raise fields.key("offset").error("problem.idle-offset")
             return fields.integer("offset", -_FARTHEST, _FARTHEST)
         if queries != keys:
@@ -318,4 +322,6 @@ class LayerReader:
             raise dropout.node.error("problem.dropout-source")
         if "seed" in dropout:
             return Dropout(p, seed=dropout.integer("seed", 0))
-        return Dropout(p, self.shapes.over_scores(dropout, "keep", "flags", self.size) == 1)
+        return Dropout(
+            p, self.shapes.over_scores(dropout, "keep", "flags", self.heads, self.problem) == 1
+        )

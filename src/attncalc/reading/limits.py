@@ -4,6 +4,7 @@ TEXT_BYTES = 256_000_000
 ARRAY_CELLS = 250_000_000
 DEPTH = 32
 ALIAS_CELLS = 5_000_000  # values that YAML aliases may add to a file
+PASTES = 200  # that are not YAML, and so each cost a reading of the file
 NUMBER_LENGTH = 400
 HEADS = 1024
 LAYERS = 256

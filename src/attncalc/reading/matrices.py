@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from attncalc.engine.problem import Array
+from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, suggest_among
 from attncalc.reading.json_tree import spelled_out
@@ -37,6 +38,15 @@ def is_file(node: Node) -> bool:
     return isinstance(name, Scalar) and not re.fullmatch(r"[-+.\d\s,]+", name.text)
 
 
+def _refuse_lost_row(node: Entries) -> None:
+    """YAML takes the row of a token such as ##ing for a comment."""
+    text = node.source.text
+    start = text.rfind("\n", 0, max(0, text.rfind("\n", 0, node.start))) + 1
+    if lost := re.compile(r"(?m)^ +(##\w+): *[-\[\d]").search(text, start, node.end):
+        error = InputError("read.lost-token", node.source.place(lost.start(1)))
+        raise error.suggest("read.quote", token=lost[1])
+
+
 def _paste_of(node: Node) -> tuple[str, int | None]:
     """The text as it stands in the file, since YAML would fold its lines into one."""
     raw = node.raw
@@ -63,6 +73,7 @@ class MatrixReader:
     def read(self, node: Node) -> Grid:
         by_token = isinstance(node, Entries) and not is_file(node)
         if isinstance(node, Entries) and by_token:
+            _refuse_lost_row(node)
             values = self._stack(node, [value for _, value in node.pairs])
             if sum(size > 1 for size in values.shape[1:]) > 1:
                 raise node.error("matrix.not-a-row", key=self.key)
@@ -107,7 +118,8 @@ class MatrixReader:
                     return values
             except ValueError:
                 pass  # the slow way below finds the cell and says what is wrong with it
-        if node.bracketed and any(_is_loose(item) for item in node.items):
+        tuples = texts and texts[0].startswith("(") and ")" not in texts[0]
+        if node.bracketed and (tuples or any(_is_loose(item) for item in node.items)):
             return self._pasted(node)  # MATLAB's or NumPy's brackets, which YAML misreads
         return self._stack(node, node.items)
 

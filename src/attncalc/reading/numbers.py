@@ -57,7 +57,9 @@ def decimals_typed(text: str) -> int | None:
 class _Parser:
     def __init__(self, text: str, names: Mapping[str, float]) -> None:
         text = re.sub(r"(\\[dt]?frac)\s*(\d)(\d)", r"\1{\2}{\3}", text)
-        text = re.sub(r"\\left|\\right|\\[,;!]|\$", "", text)
+        if re.search(r"\\sqrt\s*\d\d", text):  # TeX takes one digit, a reader all
+            raise NotANumber
+        text = re.sub(r"\\math(?:bf|rm)|\\left|\\right|\\[,;!]|\$", "", text)
         self.matches = list(re.finditer(_TOKEN, text))[::-1]
         self.names = {**_CONSTANTS, **names}
 

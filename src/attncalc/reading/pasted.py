@@ -8,13 +8,16 @@ from attncalc.reading.numbers import narrow
 from attncalc.reading.sheets import Sheet, read_sheet
 from attncalc.reading.tree import Items, Node, Scalar, Source, too_deep
 
-_NAME = r"\s*(?:>>>|Out\[\d+\]:|Parameter containing:|[^\s=\[\]()][^\n=\[\]()]*(?:=|:(?=\s)))"
+_NAME = r"\s*(?:>>>|Out\[\d+\]:|Parameter containing:|[^\s=\[\]()][^\n=\[\]()]*[=:])"
 _CALL = r"(?:\w+\.)*(?:tensor|\w*Tensor|as_tensor|(?:as|Device)?array|matrix|constant|Variable|Parameter)\("  # noqa: E501
 _BEFORE = rf"(?i)(?:\s*<tf\.[^\[]*?numpy=|{_NAME}|\s*{_CALL})*\s*"
 _KEYWORD = r"""\s*,\s*(?:\w+\s*=\s*(?:<[^<>]*>|\([\d, ]*\)|[\w.:'"]+)|(?:\w+\.)?float\d*)"""
 _AFTER = rf"(?:{_KEYWORD}|\s*[)>;,]|\.(?:float|double)\(\))*\s*"
 _ENVIRONMENT = r"\\begin\s*\{([bpBvV]?matrix|[bp]?smallmatrix|array|tabular)\*?\}"
-_LATEX_TRIM = r"\$|\\[\[\]()]|\\(?:left|right|[bB]igg?[lr]?)\s*[\[\]().]|\\(?:begin|end)\{(?:equation|align)\*?\}"  # noqa: E501
+_LATEX_TRIM = r"\$|(?<!\\)\\[\[\]()]|\\in *\\mathbb\{R\}\S*(?: \\times [^}]*\})?|\\(?:left|right|[bB]igg?[lr]?)\s*[\[\]().]|\\(?:begin|end)\{(?:equation|align)\*?\}"  # noqa: E501
+_OPENS_CODE = r"(?i)\[\s*(?:[-+.\d\[\]($√\\?]|(?:true|false|nan|inf|null|none|e)\b|[\w.]+\()|(?:\A|[=(])\s*\(.*,"
+_COMMENT = r"(?<![^\s,;\])])(?:#(?![A-Z/0]+[!?]|N/A)|(?:%|//)(?= *[^\W\d])).*"
+_PROMPT = r"(?m:^ *(?:(?:>>>|In \[\d+\]:) [\w()]+|import [\w. ]+) *$)"
 _NUMPY_LINE = 60  # NumPy wraps a long row near column 75; a row typed for MATLAB is shorter
 
 
@@ -27,6 +30,7 @@ class Paste:
 
     def __init__(self, node: Node, text: str, start: int | None) -> None:
         self.node = node
+        self.typed = text
         self.text = narrow(text)
         self.start = start
 
@@ -55,20 +59,27 @@ class Paste:
             raise self.error("matrix.leftover", offset, text=leftover.split("\n")[0][:40])
 
     def read(self) -> Sheet:
-        if "\\begin" in self.text:
-            self.text = _blank(r"(?<!\\)%.*|(?m:^\s*#.*)", self.text)
-        else:
-            self.text = _blank(
-                r"(?<![^\s,;\])])(?:#(?![#A-Z])|#(?=[A-Z]+[ a-z])|%|//).*", self.text
-            )
-        if dots := re.search(r"\.\.\.|…|⋯|⋮|\\[cvdl]?dots", self.text):
+        text = self.text
+        if "\\begin" in text:
+            text = _blank(r"(?<!\\)%.*|(?m:^\s*#.*)", text)
+        elif is_code := bool(re.search(_OPENS_CODE, _blank("#.*", text))):
+            text = _blank(rf"{_COMMENT}|{_PROMPT}", text)
+        else:  # in a sheet, a row may start with a token such as # or %
+            text = _blank(rf"(?m)^ *# (?![-.\d]).*|(?<=[\d ] ){_COMMENT}", text)
+        if dots := re.search(r"\.\.\.|…|⋯|⋮|\\[cvdl]?dots", text):
             raise self.error("matrix.shortened", dots.start()).suggest("matrix.shortened-fix")
-        if "\\begin" in self.text:
+        self.text = text
+        if "\\begin" in text:
             return Sheet(self._latex())
-        if not re.search(r"\[(?![^\W\d]{2,}\]|/)|(?:\A|[=(])\s*\(", self.text):
-            if not re.search(r"\[(?i:true|false|nan|inf)\]", self.text):
-                return read_sheet(self.node, self.text, self.start, pasted=True)
-        return Sheet(self._code())
+        if is_code:
+            return Sheet(self._code())
+        if "\n" not in text.strip() and "\t" not in text and ";" not in text:
+            refuse_decimal_commas(self.node, text)
+        if self.typed != text:  # labels keep their own punctuation
+            text = "".join(
+                " " if now == " " else typed for typed, now in zip(self.typed, text, strict=True)
+            )
+        return read_sheet(self.node, text, self.start, pasted=True)
 
     def _latex(self) -> Node:
         self.text = _blank(_LATEX_TRIM + r"|\\hline|\\phantom\{[^{}]*\}|\\[,;!]|~", self.text)
@@ -100,17 +111,18 @@ class Paste:
         return self.group(rows, begin.start())
 
     def _code(self) -> Node:
-        if "[" not in self.text:  # tuples
-            self.text = self.text.replace("(", "[").replace(")", "]")
-        # A list of printed rows: [array([1, 2]), array([3, 4])].
-        first = re.search(r"(?<!Out)\[", self.text)
-        start = first.start() if first else 0
-        inner = re.sub(
-            rf"(?i)({_CALL})(\[[^\[\]]*\])((?:{_KEYWORD})*\s*\))",
-            lambda row: " " * len(row[1]) + row[2] + " " * len(row[3]),
-            self.text[start:],
-        )
-        self.text = text = self.text[:start] + inner
+        if "[" not in self.text or re.search(r"\[\s*\([^()]*,", self.text):  # tuples
+            self.text = re.sub(r"(?<![\w√/])\(([^()]*,[^()]*)\)", r"[\1]", self.text)
+            self.text = re.sub(r"(?s)(?<![\w√/])\((\s*\[.*\][\s,]*)\)", r"[\1]", self.text)
+        # Rows that were printed one by one, or as a list: [array([1, 2]), array([3, 4])].
+        row = rf"(?i)({_CALL})(\[[^\[\]]*\])((?:{_KEYWORD})*\s*\))"
+        if len(re.findall(row, self.text)) > 1 or re.match(r"[^(]*\[", self.text):
+            self.text = re.sub(row, lambda m: " " * len(m[1]) + m[2] + " " * len(m[3]), self.text)
+        text = self.text
+        first = re.search(r"(?<!Out)\[", text)
+        if not first:
+            raise self.error("matrix.leftover", 0, text=text.strip()[:40])
+        start = first.start()
         before = re.compile(_BEFORE).match(text[: min(start, 400)])
         self.refuse_leftover(before.end() if before else 0, start)
         lists = []
@@ -128,6 +140,9 @@ class Paste:
             and "." in text[start:position]
         ):
             raise self.error("matrix.leftover", text.index("dtype", position), text="dtype")
+        shape = re.compile(r"shape\s*=\s*\(\d+, *\d").search(text, position)
+        if shape and text.count("[", start, position) == 1:
+            raise self.error("matrix.leftover", shape.start(), text="shape")
         return lists[0] if len(lists) == 1 else self.group(lists, start)
 
     def _list(self, start: int, depth: int) -> tuple[Node, int]:

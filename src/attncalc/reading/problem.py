@@ -13,8 +13,8 @@ from attncalc.reading.keys import LAYER_KEYS, PROBLEM_KEYS
 from attncalc.reading.labels import explain_count, read_labels
 from attncalc.reading.layers import LayerReader, count_heads
 from attncalc.reading.matrices import Cells, Grid
-from attncalc.reading.shapes import ShapeError, Shapes
-from attncalc.reading.tree import Items, Scalar
+from attncalc.reading.shapes import ShapeError, Shapes, by_key, in_order
+from attncalc.reading.tree import Items, Node, Scalar
 
 
 def read_problem(fields: Fields, context: Context) -> Problem:
@@ -47,7 +47,7 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         grids[start] = shapes.per_head(fields, start, cells, count_heads(fields))
     tokens, key_tokens = _tokens(fields, shapes, grids, start)
     if start == "weights":
-        _warn_of_sums(grids[start], shapes.context)
+        warn_of_sums(grids[start].values, grids[start].node, shapes.context)
     problem = Problem(
         tokens=tokens,
         key_tokens=key_tokens,
@@ -67,13 +67,13 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
     return problem
 
 
-def _warn_of_sums(weights: Grid, context: Context) -> None:
+def warn_of_sums(weights: Array, node: Node, context: Context) -> None:
     with np.errstate(all="ignore"):
-        sums = weights.values.sum(axis=-1)
-    odd = np.argwhere((np.abs(sums - 1) > 0.005 * weights.values.shape[-1]) & (sums != 0))
+        sums = weights.sum(axis=-1)
+    odd = np.argwhere((np.abs(sums - 1) > 0.005 * weights.shape[-1]) & (sums != 0))
     if len(odd):
         total = f"{sums[tuple(odd[0])]:.6g}"
-        context.warn("problem.weights-sum", weights.node, row=int(odd[0][-1]) + 1, total=total)
+        context.warn("problem.weights-sum", node, row=int(odd[0][-1]) + 1, total=total)
 
 
 def _labelled(
@@ -85,14 +85,8 @@ def _labelled(
         grid = grids[name]
         if not labels and key not in fields:
             labels = grid.labels
-        elif grid.labels and grid.labels != labels:
-            rows = {label: row for row, label in enumerate(grid.labels)}
-            if missing := [label for label in labels if label not in rows]:
-                raise grid.node.error("problem.no-vector", key=name, token=missing[0])
-            if len(rows) < len(grid.labels):
-                raise grid.node.error("problem.label-order", key=name)
-            order = [rows[label] for label in labels]
-            grids[name] = grid._replace(values=grid.values[..., order, :], labels=labels)
+        else:
+            grids[name] = in_order(grid, name, labels)
     return labels
 
 
@@ -143,8 +137,17 @@ def _tokens(
         return tuple(str(number + 1) for number in range(count))
 
     tokens = tokens or numbered(grids[start].values.shape[-2])
+    header = grids[start].header if start in ("scores", "weights") else ()
+    if not key_tokens and grids[start].labels and set(header) - set(tokens):
+        key_tokens = header
     shared = len(tokens) == keys and "memory" not in grids
-    return tokens, key_tokens or (tokens if shared else numbered(keys))
+    key_tokens = key_tokens or (tokens if shared else numbered(keys))
+    if header:
+        grids[start] = by_key(grids[start], key_tokens)
+    if "tokens" in fields and isinstance(fields["tokens"], Scalar):
+        if len(tokens) > 1 and all(len(t) > 1 and t.endswith(",") for t in tokens[:-1]):
+            shapes.context.warn("problem.comma-tokens", fields["tokens"])
+    return tokens, key_tokens
 
 
 def _features(fields: Fields, shapes: Shapes, x: Grid) -> tuple[str, ...]:
@@ -174,7 +177,9 @@ def _with_positions(problem: Problem, fields: Fields, shapes: Shapes, start: str
         problem = problem._replace(position_base=fields.positive("position_base"))
     if kind != "matrix":
         return problem._replace(positions=None if kind == "none" else kind)
-    matrix, x = shapes.rows(fields, "positions").values, problem.inputs["x"]
+    grid, x = shapes.rows(fields, "positions"), problem.inputs["x"]
+    named = set(grid.labels) & set(problem.tokens)
+    matrix = (in_order(grid, "positions", problem.tokens) if named else grid).values
     if matrix.shape != x.shape:
         typed, source = shapes.typed(matrix.shape), shapes.sized("x", *x.shape)
         raise shapes.misfit(fields["positions"], "positions", typed, source, "same")

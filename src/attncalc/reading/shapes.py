@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine.problem import Array, Problem
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields
@@ -58,6 +58,33 @@ def upright(grid: Grid, layout: str) -> Grid:
     decimals = None if grid.decimals is None else stand(grid.decimals)
     names = (grid.header, grid.labels) if turn else (grid.labels, grid.header)
     return Grid(grid.node, stand(grid.values), decimals, *names, grid.by_token)
+
+
+def reordering(labels: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """Where each wanted label stands, if they are the same labels in another order."""
+    if labels == wanted or len(set(labels)) != len(labels) or sorted(labels) != sorted(wanted):
+        return []
+    places = {label: index for index, label in enumerate(labels)}
+    return [places[label] for label in wanted]
+
+
+def in_order(grid: Grid, key: str, labels: tuple[str, ...]) -> Grid:
+    """A matrix with labelled rows as a row for each of these labels."""
+    if not grid.labels or grid.labels == labels:
+        return grid
+    rows = {label: row for row, label in enumerate(grid.labels)}
+    if missing := [label for label in labels if label not in rows]:
+        raise grid.node.error("problem.no-vector", key=key, token=missing[0])
+    if len(rows) < len(grid.labels):
+        raise grid.node.error("problem.label-order", key=key)
+    return grid._replace(
+        values=grid.values[..., [rows[label] for label in labels], :], labels=labels
+    )
+
+
+def by_key(grid: Grid, key_tokens: tuple[str, ...]) -> Grid:
+    order = reordering(grid.header, key_tokens)
+    return grid._replace(values=grid.values[..., order], header=key_tokens) if order else grid
 
 
 class Shapes:
@@ -123,9 +150,17 @@ class Shapes:
             raise grid.node.error("problem.head-count", key=key, count=len(values), heads=heads)
         return grid._replace(values=values)
 
-    def over_scores(self, fields: Fields, key: str, cells: Cells, size: tuple[int, ...]) -> Array:
-        heads, queries, keys = size
-        values = self.per_head(fields, key, cells, heads).values
+    def over_scores(
+        self, fields: Fields, key: str, cells: Cells, heads: int, problem: Problem
+    ) -> Array:
+        queries, keys = len(problem.tokens), len(problem.key_tokens)
+        grid = self.per_head(fields, key, cells, heads)
+        if grid.by_token and grid.values.shape[1:] == (keys, 1) != (queries, keys):
+            grid = in_order(grid, key, problem.key_tokens)  # a value for each key
+            return grid.values.swapaxes(-1, -2)
+        if grid.by_token or set(grid.labels) & set(problem.tokens):
+            grid = in_order(grid, key, problem.tokens)
+        values = by_key(grid, problem.key_tokens).values
         if values.shape[1:] not in ((1, keys), (queries, keys)):
             scores = self.sized("scores", queries, keys)
             raise self.misfit(fields[key], key, self.typed(values.shape[1:]), scores, "mask")

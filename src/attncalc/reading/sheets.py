@@ -7,8 +7,11 @@ from typing import NamedTuple
 from attncalc.reading.numbers import DIGITS, NotANumber, narrow, parse_number
 from attncalc.reading.tree import Items, Node, Scalar
 
-_LABEL_HEADINGS = {"", "token", "tokens", "word", "label", "name", "id", "index", "词", "词元"}
-_FAILED_NUMBER = r"(?i)[-+.\d?].*|nan|n/?a|null|none|true|false|#[a-z/0]+[!?]?|"
+_LABEL_HEADINGS = {
+    *("", "#", "token", "tokens", "token id", "word", "label", "name", "id", "idx", "index"),
+    *("unnamed: 0", "词", "词元", "序号", "编号"),
+}
+_FAILED_NUMBER = r"(?i)[-+.\d?].+|[-+\d?]|nan|n/?a|null|none|true|false|#[a-z/0]+[!?]?|"
 _GROUPED = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 Row = list[Scalar]
@@ -51,6 +54,8 @@ def _split(node: Node, text: str, start: int | None, delimiter: str | None) -> l
         if delimiter is None:
             pieces = re.findall(r"(?:[^\s/*]|[ ]*[/*][ ]*(?=[\d(√s]))+|\S+", line[0])
         else:
+            if re.search(rf'(?:^|{re.escape(delimiter)})"[^"]+$', line[0]):
+                raise node.error("matrix.broken-quote")
             try:
                 pieces = next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True))
             except csv.Error:
@@ -85,20 +90,47 @@ def _with_decimal_points(rows: list[Row], delimiter: str | None) -> None:
         cell.text = cell.text.replace(",", ".")
 
 
+def _is_counting(texts: list[str], *starts: int) -> bool:
+    return any(texts == [str(start + n) for n in range(len(texts))] for start in starts)
+
+
+def _all_have_points(rows: list[Row]) -> bool:
+    return all(re.search(r"[.,]|\de", cell.text) for row in rows for cell in row)
+
+
 def _has_header(rows: list[Row]) -> bool:
     first = [cell.text for cell in rows[0]]
-    counting = [str(number) for number in range(len(first) + 1)]
     if len(rows) == 1:
         return False
-    if first[0].lower() in _LABEL_HEADINGS and first[1:] in (counting[:-2], counting[1:-1]):
-        if not first[0] or first[0] != "token" or not _is_word(rows[1][0].text):
-            return len(first) > 1
-    if first == counting[:-1] and len(first) > 1:
-        # pandas writes this header, over numbers that all have a point.
-        if all("." in cell.text for row in rows[1:] for cell in row):
+    if factor := re.search(r"\S*[\d)] *[*×]$", " ".join(first)):
+        raise rows[0][0].error("matrix.leftover", text=factor[0])
+    # pandas numbers its columns, which makes a header look like a row.
+    if len(first) > 1 and _is_counting(first[1:], 0, 1) and not _is_number(first[0]):
+        named = first[0].lower() in _LABEL_HEADINGS
+        if not first[0] or (named and first[1] == "0"):
+            return True
+        if named or (len(first) > 2 and _all_have_points([row[1:] for row in rows[1:]])):
             raise rows[0][0].error("matrix.header-or-row")
+    if len(first) > 1 and _is_counting(first, 0) and _all_have_points(rows[1:]):
+        raise rows[0][0].error("matrix.header-or-row")
     words = sum(_is_word(text) for text in first)
     return words > 0 and not any(map(_is_number, first[1:])) and not _has_values(first)
+
+
+def _has_labels(rows: list[Row], heading: Row) -> bool:
+    column, width = [row[0].text for row in rows], len(rows[0])
+    if width == 1:
+        return False
+    if sum(map(_is_word, column)) * 2 > len(rows):
+        return True
+    if len(heading) == width and heading[0].text.lower() in _LABEL_HEADINGS:
+        return True
+    if len(heading) > 1 and len(rows) > 1 and _is_counting(column, 0, 1):
+        if len(heading) == width - 1:  # R writes no heading over its row names
+            return True
+        if _all_have_points([row[1:] for row in rows]):
+            raise rows[0][0].error("matrix.labels-or-numbers")
+    return False
 
 
 def _has_values(texts: list[str]) -> bool:
@@ -128,6 +160,12 @@ def read_sheet(
     labels: bool | None = None,
 ) -> Sheet:
     """`header` and `labels` are found out when they are None."""
+    if not re.search(r"[\t,;]", text.strip().rpartition("\n")[2]):
+        text = (
+            text.translate({ord("，"): ",", ord("；"): ";"})
+            if re.search(r"\d[，；]", text)
+            else text
+        )
     if pasted:
         text = _matlab_rows(node, text)
         text = re.sub(r"\A\s*\w+ *=", lambda name: re.sub(".", " ", name[0]), text)
@@ -150,12 +188,17 @@ def read_sheet(
         heading = rows.pop(0)
     if not rows:
         raise node.error("matrix.empty")
-    if labels is None:
-        named = len(heading) == len(rows[0]) and heading[0].text.lower() in _LABEL_HEADINGS
-        wordy = sum(_is_word(row[0].text) for row in rows) * 2 > len(rows)
-        labels = len(rows[0]) > 1 and (named or wordy)
-    names = tuple(row[0].text for row in rows) if labels else ()
-    rows = [row[1:] or row for row in rows] if labels else rows
+    names: tuple[str, ...] = ()
+    for again in (False, True):  # an index may stand before the tokens
+        if _has_labels(rows, [] if again else heading) if labels is None else labels and not again:
+            names, rows = tuple(row[0].text for row in rows), [row[1:] or row for row in rows]
+        if not names or not _is_counting(list(names), 0, 1):
+            break
+    if delimiter and sum(bool(cell.text) for cell in heading) > len(rows[0]) + 2 * bool(names):
+        raise heading[0].error("matrix.header-width", header=len(heading), row=len(rows[0]))
+    for cell in (cell for row in rows for cell in row if cell.text[:1] == "("):
+        if re.fullmatch(r"\([\d.,]+\)", cell.text):  # an accountant's minus
+            raise cell.error("matrix.accounting", text=cell.text)
     _with_decimal_points(rows, delimiter)
 
     width = len(rows[0])

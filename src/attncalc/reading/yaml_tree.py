@@ -13,33 +13,42 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "float", "int", "seq", "map")}
 _KEY_LINE = r"(?m)^([ -]*)([^\s#:\[\]{}<,]+) *:(?= |\n|\Z)"
-_PASTE = r"\s*(?:#.*\s*)*((?=[\w.]+\(|[$\\]|<tf|Parameter|[\w.]+ *=|\[[\s\[]*[-−+.\d]))"
-_WORD_KEYS = ("title", "description", "features", "words", "labels")
+_NOT_A_PASTE = r"(?:\s|#[^\n]*\n)*(?:- |[{\"'&*!]|\Z)"
+_ITEM_LINE = r"(?m)^ *- +[{\[]"
+
+Pastes = dict[int, tuple[int, int]]  # by the end of its key: where a paste starts and ends
 
 
-def _pastes(text: str) -> dict[int, int]:
-    """Start and end of each matrix that was pasted after its key, with no `|` to shield it."""
+def _paste_at(text: str, error: yaml.MarkedYAMLError) -> Pastes:
+    """The value at an error, if it may be a matrix pasted with nothing to shield it from YAML."""
+    marks = [mark.index for mark in (error.context_mark, error.problem_mark) if mark]
+    if "block" in (error.context or "") and "scalar" not in (error.context or ""):
+        marks = marks[-1:]  # the start of a whole mapping says nothing
     keys = list(re.finditer(_KEY_LINE, text))
-    spans = {}
     for key, following in zip(keys, [*keys[1:], None], strict=False):
-        end = following.start() if following else len(text)
-        paste = re.compile(_PASTE).match(text, key.end(), end)
-        name = key[2].lower()
-        if paste and name not in _WORD_KEYS and not name.endswith("tokens"):
-            if not re.search(r"[*&]\w+\s*[,\]\[]", text[paste.end() : end]):
-                spans[paste.end()] = end
-    return spans
+        start, end = key.end(), following.start() if following else len(text)
+        if not start < marks[0] <= end or re.compile(_NOT_A_PASTE).match(text, start, end):
+            continue
+        if item := re.compile(_ITEM_LINE).search(text, start, end):
+            end = item.start()
+        value, name = text[start:end], key[2].lower()
+        if name.endswith(("tokens", "words", "labels", "features")):
+            if "\n" in value.strip() or re.search("[,#]", value) or "] " not in value:
+                continue
+        elif name in ("title", "description") or (
+            re.search(r"\s[*&]\w", value) and "\\" not in value
+        ):
+            continue
+        header = re.match(r" *[|>][-+]? *\n", value)
+        return {start: (start + (header.end() if header else 1), end)}
+    return {}
 
 
-def _without(text: str, spans: dict[int, int]) -> str:
-    pieces: list[str] = []
-    done = 0
-    for start, end in spans.items():
-        # The stand-in starts one column on, as a paste may begin at the margin.
-        blank = " _" + re.sub(".", " ", text[start + 2 : end])
-        pieces += (text[done:start], blank[: end - start])
-        done = end
-    return "".join(pieces) + text[done:]
+def _without(text: str, pastes: Pastes) -> str:
+    for key_end, (_, end) in pastes.items():
+        blank = " _" + re.sub(".", " ", text[key_end + 2 : end])
+        text = text[:key_end] + blank[: end - key_end] + text[end:]
+    return text
 
 
 def _entries(node: Entries, children: list[Node]) -> None:
@@ -52,7 +61,7 @@ def _entries(node: Entries, children: list[Node]) -> None:
 
 
 class _Composer:
-    def __init__(self, source: Source, pastes: dict[int, int]) -> None:
+    def __init__(self, source: Source, pastes: Pastes) -> None:
         self.source = source
         self.pastes = pastes
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # node, values in it, its depth
@@ -99,8 +108,11 @@ class _Composer:
     def _scalar(self, event: Any) -> Scalar:
         start, end = event.start_mark.index, event.end_mark.index
         if start - 1 in self.pastes:
-            start, end = start - 1, self.pastes[start - 1]
+            start, end = self.pastes[start - 1]
             return Scalar(self.source, start, end, self.source.text[start:end])
+        raw = self.source.text[start:end]
+        if event.style == '"' and re.search(r"(?<!\\)\\(begin|t?frac)\b", raw):
+            return Scalar(self.source, start, end, raw[1:-1], "'")  # LaTeX, not YAML's escapes
         self.values += len(event.value) // 8  # a pasted matrix weighs what its numbers would
         return Scalar(self.source, start, end, keyboard.restore(event.value), event.style or "")
 
@@ -134,7 +146,7 @@ def _depth(node: Node) -> int:
     return 1 + _depth(node.pairs[0][1]) if isinstance(node, Entries) and node.pairs else 0
 
 
-def _compose(text: str, source: Source, pastes: dict[int, int]) -> Node:
+def _compose(text: str, source: Source, pastes: Pastes) -> Node:
     parser: Any = _LOADER(_without(text, pastes) if pastes else text)
     root: Node = Scalar(source, 0, 0, "")
     while not isinstance(event := parser.get_event(), yaml.StreamEndEvent):
@@ -160,6 +172,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
         return InputError("read.lost-token", where).suggest("read.quote", token=lost[1])
     if "quoted scalar" in context and "escape" not in problem:
         return InputError("read.unclosed", source.place(opening), opener=text[opening])
+    if not text[offset:].strip() and (opener := max(text.rfind("["), text.rfind("{"))) >= 0:
+        if "flow node" in context:
+            return InputError("read.unclosed", source.place(opener), opener=text[opener])
     if "escape" in problem:
         return InputError("read.escape", place)
     if "flow" in context and "expected ','" in problem:
@@ -183,14 +198,14 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
 def parse_yaml(typed: str, name: str) -> Node:
     text, inserted = keyboard.mend(typed)
     source = Source(name, keyboard.restore(text), typed, inserted)
-    try:
+    pastes: Pastes = {}
+    while True:
         try:
-            return _compose(text, source, {})
-        except yaml.MarkedYAMLError:
-            if not (pastes := _pastes(text)):
-                raise
             return _compose(text, source, pastes)
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, source) from None
-    except (yaml.YAMLError, UnicodeError):
-        raise InputError("read.binary", Source(name).place(0)) from None
+        except yaml.MarkedYAMLError as error:
+            found = _paste_at(text, error)
+            if found.keys() <= pastes.keys() or len(pastes) == limits.PASTES:
+                raise _syntax_error(error, source) from None
+            pastes |= found
+        except (yaml.YAMLError, UnicodeError):
+            raise InputError("read.binary", Source(name).place(0)) from None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from io import StringIO
+from typing import Literal
 
 from rich import box
 from rich.cells import cell_len
@@ -239,7 +241,13 @@ def _folded(row: list[str], room: int) -> list[list[str]]:
     return [[*row[:-1], lines[0]], *([*[""] * (len(row) - 1), line] for line in lines[1:])]
 
 
-def render(document: Document, console: Console, charset: Charset) -> str:
-    with console.capture() as capture:
-        console.print(Segments(Terminal(console, charset).segments(document.blocks)), crop=False)
-    return capture.get()
+def render(
+    document: Document,
+    charset: Charset,
+    width: int,
+    colours: Literal["standard", "256", "truecolor", "windows"] | None = None,
+) -> str:
+    text = StringIO()
+    console = Console(file=text, width=width, height=25, color_system=colours, legacy_windows=False)
+    console.print(Segments(Terminal(console, charset).segments(document.blocks)), crop=False)
+    return text.getvalue()

@@ -119,7 +119,12 @@ def work(
         kept = {step.id for step in shown}
         needed = fuse(needed, kept | partial, above=TILED_ABOVE, progress=advance).leading_to(kept)
     written = sum(_cells(step, partial) for step in shown)
-    require_affordable(needed, calc, partial, written * bytes_per_cell)
+    try:
+        require_affordable(needed, calc, partial, written * bytes_per_cell)
+    except InputError as error:
+        if error.fix and result[0].columns == "key":
+            error.suggest("work.memory-square-fix")
+        raise
     trace = evaluate(
         needed,
         calc,
@@ -149,6 +154,23 @@ def _blind_rows(scores: Step, trace: Trace) -> list[int]:
     return rows
 
 
+def _has_negative(scores: Step, plan: Plan, trace: Trace) -> bool:
+    values = trace.values.get(scores.id)
+    if values is None:  # tiled, so some rows stand for all
+        sample = tuple(range(0, scores.shape[0], -(-scores.shape[0] // 64)))
+        known = {
+            key: trace.values[key]
+            for key in plan.leading_to([scores.id]).steps
+            if key in trace.values
+        }
+        given = (plan[key]._replace(op=Given(held), inputs=()) for key, held in known.items())
+        values = evaluate(plan.replacing(given).leading_to([scores.id]), trace.calc, sample).values[
+            scores.id
+        ]
+    numbers = floats(values)
+    return bool(((numbers < 0) & (numbers != HIDDEN)).any())
+
+
 def _warnings(problem: Problem, plan: Plan, trace: Trace) -> Iterator[Message]:
     blind: set[int] = set()
     negative = False
@@ -156,9 +178,8 @@ def _warnings(problem: Problem, plan: Plan, trace: Trace) -> Iterator[Message]:
         if isinstance(step.op, Normalize):
             scores = plan[step.inputs[0]]
             blind.update(_blind_rows(scores, trace))
-            if isinstance(step.op, DivideBySum) and step.id in trace.values:
-                values = floats(trace.values[scores.id])
-                negative |= bool(((values < 0) & (values != HIDDEN)).any())
+            if isinstance(step.op, DivideBySum):
+                negative = negative or _has_negative(scores, plan, trace)
     if blind:
         names = ", ".join(problem.tokens[row] for row in sorted(blind)[:8])
         yield Message("work.sees-nothing", tokens=names + ", …" * (len(blind) > 8))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.builder import build
+from attncalc.engine.hand import MOST_DECIMALS, Hand
 from attncalc.engine.plan import Plan, Step, evaluate
 from attncalc.engine.problem import Array, Problem
 from attncalc.messages import InputError
@@ -14,6 +15,7 @@ from attncalc.reading.keys import FORMAT
 from attncalc.reading.labels import read_labels
 from attncalc.reading.loading import Loaded
 from attncalc.reading.matrices import Cells, MatrixReader
+from attncalc.reading.problem import warn_of_sums
 from attncalc.reading.tree import Entries, Items, Node, Scalar
 from attncalc.text import shape_text
 from attncalc.work.compute import Work
@@ -22,7 +24,7 @@ from attncalc.writing import listed, problem_keys
 
 
 def saved_object(work: Work, warnings: list[str]) -> dict[str, Any]:
-    problem, view = work.problem, work.view
+    problem, view, calc = work.problem, work.view, work.trace.calc
     steps = {step.id: listed(work.matrix(step)) for step in work.shown}
     result = [steps[step.id] for step in work.result]
     narrowed = {"query": None if view.query is None else view.query + 1, "head": view.head}
@@ -34,13 +36,15 @@ def saved_object(work: Work, warnings: list[str]) -> dict[str, Any]:
         "key_tokens": list(problem.key_tokens) if problem.key_tokens != problem.tokens else None,
         "layout": problem.layout if problem.layout == "columns" else None,
         **narrowed,
-        "edited": earlier,
+        "hand": getattr(calc, "decimals", None),
+        "dtype": "float32" if calc.dtype == np.float32 else None,
+        "edited": earlier or None,
     }
     return {
         "format": FORMAT,
         "command": view.command,
         "tokens": list(problem.tokens) if view.query is None else [problem.tokens[view.query]],
-        **{name: value for name, value in extras.items() if value},
+        **{name: value for name, value in extras.items() if value is not None},
         "problem": problem_keys(problem),
         "steps": steps,
         "result_steps": [step.id for step in work.result],
@@ -49,13 +53,13 @@ def saved_object(work: Work, warnings: list[str]) -> dict[str, Any]:
     }
 
 
-def _position(saved: Entries, name: str, count: int) -> int | None:
+def _whole(saved: Entries, name: str, count: int, least: int = 1) -> int | None:
     node = saved.get(name)
     if node is None:
         return None
     text = node.text if isinstance(node, Scalar) else "…"
-    if not (text.isascii() and text.isdigit() and len(text) < 12 and 1 <= int(text) <= count):
-        raise node.error("read.not-between", key=name, text=text, least=1, most=count)
+    if not (text.isascii() and text.isdigit() and len(text) < 12 and least <= int(text) <= count):
+        raise node.error("read.not-between", key=name, text=text, least=least, most=count)
     return int(text)
 
 
@@ -70,8 +74,9 @@ def _step(plan: Plan, key: str, node: Node) -> Step:
 def _rows(loaded: Loaded, node: Node, step: Step, rows: list[int]) -> Array:
     """The step's matrix, with NaN in the rows that the node does not hold."""
     hides = step.columns == "key" and step.name not in ("weights", "dropped")
-    cells: Cells = "scores" if hides else "numbers"
+    cells: Cells = "scores" if step.columns == "key" else "numbers"
     given = np.atleast_2d(MatrixReader(loaded.context, step.id, cells).read(node).values)
+    given = given if hides else np.where(given == HIDDEN, 0, given)
     if given.shape == step.shape:
         return given
     if given.shape != (len(rows), step.shape[1]):
@@ -104,21 +109,30 @@ def _result_steps(saved: Entries, problem: Problem, plan: Plan, head: int | None
     return result_steps(problem, plan, View(name, head=head))
 
 
-def _unchanged(plan: Plan, step: Step, values: Array) -> bool:
+def _arithmetic(saved: Entries) -> Arithmetic:
+    if (decimals := _whole(saved, "hand", MOST_DECIMALS, least=0)) is not None:
+        return Hand(decimals)
+    dtype = saved.get("dtype")
+    return Arithmetic(
+        "float32" if isinstance(dtype, Scalar) and dtype.text == "float32" else "float64"
+    )
+
+
+def _unchanged(plan: Plan, step: Step, values: Array, calc: Arithmetic) -> bool:
     rows = tuple(np.flatnonzero(~np.isnan(values).any(axis=1)).tolist())
-    trace = evaluate(plan.leading_to([step.id]), Arithmetic(), rows)
-    computed = np.array([trace.row(step.id, row) for row in rows])
+    trace = evaluate(plan.leading_to([step.id]), calc, rows if len(rows) < len(values) else ())
+    computed = floats(np.array([trace.row(step.id, row) for row in rows]))
     return bool(np.allclose(computed, values[list(rows)], rtol=1e-13, atol=0))
 
 
-def continuation(loaded: Loaded, view: View) -> tuple[View, Mapping[str, Array]]:
+def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Mapping[str, Array]]:
     """The view as the piped object narrows it, and the steps that it has its own values for."""
     saved, problem = loaded.saved, loaded.as_saved
     if saved is None or problem is None:
         return view, {}
     plan = build(problem)
-    query = _position(saved, "query", len(problem.tokens))
-    head = _position(saved, "head", max(layer.heads for layer in problem.layers))
+    query = _whole(saved, "query", len(problem.tokens))
+    head = _whole(saved, "head", max(layer.heads for layer in problem.layers))
     rows = list(range(len(problem.tokens))) if query is None else [query - 1]
     edits = _earlier_edits(loaded, saved.get("edited"), plan)
 
@@ -129,10 +143,14 @@ def continuation(loaded: Loaded, view: View) -> tuple[View, Mapping[str, Array]]
     nodes = result.items if len(steps) != 1 and isinstance(result, Items) else [result]
     if len(nodes) != len(steps):
         raise result.error("problem.head-count", key="result", count=len(nodes), heads=len(steps))
+    # A result in another arithmetic is carried on as it is, unless new options need it worked anew.
+    ways = [calc, _arithmetic(saved)] if loaded.problem is not problem else [calc]
     for step, node in zip(steps, nodes, strict=True):
         values = _rows(loaded, node, step, rows if rows[-1] < step.shape[0] else [])
-        if not _unchanged(plan.edited(edits), step, values):
+        if not any(_unchanged(plan.edited(edits), step, values, one) for one in ways):
             edits[step.id] = values
+            if step.name == "weights":
+                warn_of_sums(np.nan_to_num(values), node, loaded.context)
     if loaded.problem is not problem and edits:
         _require_same_past(plan, build(loaded.problem), list(edits))
     if view.query is None and query:

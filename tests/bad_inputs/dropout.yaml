@@ -1,0 +1,2 @@
+x: [[1]]
+dropout: {p: 1, seed: 0}

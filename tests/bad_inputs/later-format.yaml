@@ -1,0 +1,2 @@
+format: 2
+unheard_of: 1

@@ -1,0 +1,2 @@
+tokens: [play, ##ing]
+x: [[1], [2]]

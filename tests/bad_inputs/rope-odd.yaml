@@ -1,0 +1,2 @@
+x: [[1, 2, 3]]
+positions: rope-half

@@ -1,0 +1,1 @@
+x: !!python/object/apply:os.getcwd []

@@ -1,0 +1,3 @@
+weights: [[1]]
+v: [[1]]
+causal: true

@@ -1,0 +1,2 @@
+scores: [[1, 2]]
+causal: true

@@ -1,0 +1,137 @@
+"""Ways for the tests to run the program, and problems that many of them use."""
+
+import contextvars
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+from attncalc.cli import execute
+
+ROOT = Path(__file__).parents[1]
+CONFIGS = ROOT / "configs"
+SENTENCE = CONFIGS / "sentence.yaml"
+ENVIRONMENT = {"ATTNCALC_LANG": "en", "COLUMNS": "80", "NO_COLOR": "1"}
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        def refuse(constant):
+            raise ValueError(f"{constant} is not JSON")
+
+        assert self.out, self.err
+        return json.loads(self.out, parse_constant=refuse)
+
+    @property
+    def prose(self):
+        """The output with its line breaks undone."""
+        return " ".join(self.out.split())
+
+
+def cli(*arguments, stdin="", encoding="utf-8", **environment):
+    """Run a command line in this process. `stdin` may be text, bytes or a problem's keys."""
+    if isinstance(stdin, dict):
+        stdin = json.dumps(stdin, default=np.ndarray.tolist)
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    streams = {
+        "stdin": io.TextIOWrapper(io.BytesIO(data), "utf-8"),
+        "stdout": io.TextIOWrapper(io.BytesIO(), encoding, write_through=True),
+        "stderr": io.TextIOWrapper(io.BytesIO(), encoding, write_through=True),
+    }
+    with (
+        mock.patch.multiple(sys, **streams),
+        mock.patch.dict(os.environ, ENVIRONMENT | environment),
+    ):
+        status = contextvars.copy_context().run(execute, [str(a) for a in arguments])
+    out, err = (streams[name].buffer.getvalue().decode(encoding) for name in ("stdout", "stderr"))
+    return Outcome(status, out, err)
+
+
+def shell_environment(**environment):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return {**os.environ, **ENVIRONMENT, "PYTHONIOENCODING": "utf-8", "PATH": path, **environment}
+
+
+def shell(line, cwd=None, **environment):
+    """Run a line of bash, with the installed program."""
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line],
+        cwd=cwd,
+        env=shell_environment(**environment),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=600,
+        check=False,
+    )
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def close(actual, expected, tolerance=1e-12):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+def random_problem(seed, most_tokens=7, decimals=None):
+    """A problem's keys, with a seeded choice among all the options of one layer."""
+    dice = np.random.default_rng(seed)
+
+    def chance(p):
+        return dice.random() < p
+
+    def matrix(*shape):
+        values = dice.normal(size=shape)
+        return values if decimals is None else values.round(decimals)
+
+    kv_heads = int(dice.choice([1, 1, 2, 3]))
+    heads = kv_heads * int(dice.choice([1, 1, 2]))
+    d_k, d_v = 2 * int(dice.integers(1, 3)), int(dice.integers(1, 4))
+    queries = int(dice.integers(1, most_tokens + 1))
+    keys = queries if chance(0.6) else int(dice.integers(1, most_tokens + 1))
+    widths = {"q": heads * d_k, "k": kv_heads * d_k, "v": kv_heads * d_v}
+    problem = {"heads": heads, "kv_heads": kv_heads}
+    if chance(0.5):
+        problem |= {n: matrix(queries if n == "q" else keys, w) for n, w in widths.items()}
+    else:
+        problem["x"] = matrix(queries, 3)
+        if queries != keys or chance(0.2):
+            problem["memory"] = matrix(keys, 2)
+        for name, width in widths.items():
+            source = problem["x"] if name == "q" else problem.get("memory", problem["x"])
+            problem[f"w_{name}"] = matrix(source.shape[1], width)
+            if chance(0.3):
+                problem[f"b_{name}"] = matrix(width)
+    if chance(0.4):
+        problem |= {"w_o": matrix(heads * d_v, 2), "b_o": matrix(2)}
+    shapes = [(keys,), (queries, keys), (heads, queries, keys)]
+    bias = matrix(*shapes[dice.integers(3)])
+    options = {
+        "scale": float(dice.choice([0.25, 0.3, 1.7])),
+        "temperature": float(dice.choice([0.5, 3])),
+        "softcap": 1.5,
+        "causal": True,
+        "window": {
+            side: int(dice.integers(3)) for side in ("left", "right")[: dice.integers(1, 3)]
+        },
+        "score_bias": np.where(dice.random(bias.shape) < 0.2, None, bias),
+        str(dice.choice(["keep", "hide"])): dice.random(shapes[dice.integers(3)]) < 0.5,
+        "positions": str(dice.choice(["rope-half", "rope-interleaved", "alibi"])),
+        "dropout": {"p": 0.25, "keep": dice.random((heads, queries, keys)) < 0.75},
+    }
+    problem |= {name: value for name, value in options.items() if chance(0.3)}
+    if {"causal", "window", "positions"} & set(problem):
+        problem["offset"] = int(dice.choice([0, keys - queries, dice.integers(-2, 3)]))
+    if chance(0.15):
+        problem |= {"scoring": "additive", "w_a": matrix(d_k)}
+    return problem

@@ -1,0 +1,218 @@
+"""Marking: verdicts, the tolerance's edges, diagnoses, and a simulated class."""
+
+import json
+
+import learners
+import numpy as np
+import pytest
+from support import CONFIGS, SENTENCE, cli
+
+import attncalc
+
+# e^0.5 = 1.6487 twice and e^1.2 = 3.3201 make 6.6176: the weights are 0.24914, 0.24914, 0.50171.
+THREE = {"scores": [[0.5, 0.5, 1.2]]}
+# The scaled scores are 1, 2 and 1.5, 3.5: the weights are 0.2689, 0.7311 and 0.1192, 0.8808.
+PAIR = {
+    "tokens": ["I", "see"],
+    "q": [[1, 0, 1, 0], [1, 1, 1, 1]],
+    "k": [[1, 1, 1, 0], [2, 1, 2, 2]],
+    "v": [[2, 0], [1, 3]],
+}
+CAUSAL = {**PAIR, "causal": True}
+
+
+def check(problem, answers, *options):
+    lines = [f"{key}: {json.dumps(value)}" for key, value in problem.items()]
+    text = "\n".join([*lines, "answers:", *(f"  {line}" for line in answers.split("\n"))])
+    return cli("check", *options, stdin=text)
+
+
+def verdicts(problem, answers, *options):
+    steps = check(problem, answers, "--json", *options).json["steps"]
+    return {key: step["verdict"] for key, step in steps.items()}
+
+
+@pytest.mark.parametrize(
+    ("problem", "answers"),
+    [
+        (THREE, "weights: [0.249, 0.249, 0.502]"),
+        (THREE, "weights: [0.25, 0.25, 0.5]"),
+        (THREE, "weights: [0.2, 0.2, 0.5]"),
+        (THREE, "weights: [?, ?, 0.5017]"),
+        (THREE, "weights: [1.65/6.62, 0.249, 3.32/6.62]"),
+        (THREE, "weights: tensor([[0.2491, 0.2491, 0.5017]], grad_fn=<SoftmaxBackward0>)"),
+        ({"scores": [0] * 6}, "weights: [0.17, 0.17, 0.17, 0.17, 0.17, 0.15]"),
+        ({"scores": [0] * 3}, "weights: [1/3, 1/3, 0.33]"),
+        (PAIR, "weights: {see: [0.12, 0.88], I: ?}"),
+        (PAIR, "weights: {2: {see: 0.88}}"),
+        (PAIR, "scaled: [[-1, 0], [-2, 0]]"),
+        (PAIR, "scores: [[1, 2], [1.5, 3.5]]\nweights: {I: [0.27, 0.73]}"),
+        (PAIR, "context: [[1.2700, 2.1900], [1.1200, 2.6400]]"),
+        (CAUSAL, "masked: [[1, -inf], [1.5, 3.5]]"),
+        (CAUSAL, "masked: [[1, -1e9], [1.5, 3.5]]"),
+        (CAUSAL, "masked: [[2, -inf], [3, 7]]\nweights: [[1, 0], [0.12, 0.88]]"),
+        ({"x": [[1, 2]]}, "q: [1, 2]\nscaled: [5]\noutput: [1, 2]"),
+        ({"x": [[1, 0], [2, 0], [0, 1]], "layout": "columns"}, "x: [[1, 0], [2, 0], [0, 1]]"),
+        ({"x": [[1, 2]], "heads": 2}, "scores: [[[1]], [[4]]]"),
+        # The weight was 0.50004 before it was printed.
+        ({"x": [[100]], "w_q": [[0.5001]], "w_k": [[1]]}, "q: [50.0060]"),
+    ],
+)
+def test_right_answers(problem, answers):
+    outcome = check(problem, answers)
+    assert outcome.status == 0, outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    ("problem", "answers"),
+    [
+        (THREE, "weights: [0, 0, 1]"),
+        (THREE, "weights: [0.252, 0.249, 0.499]"),
+        (THREE, "weights: [?, ?, 0.5022]"),
+        (THREE, "weights: [1/3, 1/3, 1/3]"),
+        (THREE, "weights: [nan, 0.25, 0.5]"),
+        ({"scores": [0, 0]}, "weights: [0, 1]"),
+        (PAIR, "scores: [[2, 4], [3, 7.01]]"),
+        (PAIR, "scores: [[1, 2], [1.5, 3.5]]"),
+        (PAIR, "scaled: [[1, -inf], [1.5, 3.5]]"),
+        (CAUSAL, "masked: [[1, 0], [1.5, 3.5]]"),
+    ],
+)
+def test_wrong_answers(problem, answers):
+    assert check(problem, answers).status == 1
+
+
+def test_the_json_of_a_wrong_step_and_its_follow_through():
+    marking = cli("check", CONFIGS / "homework.yaml", "--json").json
+    assert (marking["correct"], marking["first_wrong"]) == (False, "weights")
+    assert [step["verdict"] for step in marking["steps"].values()] == [
+        "correct",
+        "wrong",
+        "follow-through",
+    ]
+    weights = marking["steps"]["weights"]
+    assert weights["mistakes"] == ["no-scale"]
+    assert weights["cells"][0] == {
+        "row": 1,
+        "column": 1,
+        "given": 0.12,
+        "expected": pytest.approx(1 / (1 + np.e)),
+    }
+
+
+def test_a_slip_is_followed_through_and_a_second_one_is_not():
+    slip = "scores: [[4, 4], [3, 7]]\nweights: [[0.5, 0.5], [0.12, 0.88]]\ncontext: [[1.5, 1.5], [1.12, %s]]"
+    assert list(verdicts(PAIR, slip % 2.64).values()) == [
+        "wrong",
+        "follow-through",
+        "follow-through",
+    ]
+    assert verdicts(PAIR, slip % 2.46)["context"] == "wrong"
+
+
+def test_blank_rows_follow_the_mistake_that_was_found():
+    marks = verdicts(PAIR, "weights: {I: [0.12, 0.88]}\ncontext: {see: [1.02, 2.95]}")
+    assert marks == {"weights": "wrong", "context": "follow-through"}
+
+
+@pytest.mark.parametrize(
+    ("problem", "answers", "broken"),
+    [
+        (THREE, "weights: [0.31, 0.31, 0.62]", "sum"),
+        (THREE, "weights: [0.41, 0.41, 0.18]", "order"),
+        (THREE, "weights: [0.11, 0.33, 0.56]", "equal"),
+        (CAUSAL, "weights: {I: [0.91, 0.09]}", "hidden"),
+        (PAIR, "context: {I: [1.27, 3.77]}", "range"),
+    ],
+)
+def test_a_broken_property_is_named_where_no_mistake_fits(problem, answers, broken):
+    (step,) = check(problem, answers, "--json").json["steps"].values()
+    assert step["mistakes"] == [] and broken in step["properties"]
+    assert "No known mistake" in check(problem, answers).out
+
+
+def test_coarse_rounding_is_named():
+    (step,) = check(PAIR, "weights: [[0.2, 0.7], [0.1, 0.8]]", "--json").json["steps"].values()
+    assert step["mistakes"] == ["rounding"]
+
+
+def test_a_hint_gives_no_answer_away():
+    for options in ([], ["--json"]):
+        shown = cli("check", CONFIGS / "homework.yaml", "--hint", *options).out
+        assert "no-scale" in shown and not any(
+            digits in shown for digits in ("0.268", "0.731", "0.27")
+        )
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ("weights: [[?, ?], [?, ?]]", "nothing to check"),
+        ("", "nothing to check"),
+        ("wieghts: [1]", "no step `wieghts`"),
+        ("weights: [0.27, 0.73]", "say whose it is"),
+        ("weights: {you: [1, 0]}", "`you`"),
+        ("weights: [[1, 0, 0], [1, 0, 0]]", "is 2 × 3, but that step is 2 × 2"),
+    ],
+)
+def test_answers_that_cannot_be_marked(answers, expected):
+    outcome = check(PAIR, answers)
+    assert outcome.status == 2 and expected in outcome.err
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in CONFIGS.glob("*.yaml")))
+@pytest.mark.parametrize("how", [["--hand", 2], ["--hand", 4], ["--dtype", "float32"]])
+def test_the_programs_own_rounded_work_is_right(name, how):
+    saved = cli("run", CONFIGS / f"{name}.yaml", *how, "--json").json
+    last = saved["result_steps"][0]
+    for answers in (saved, {last: saved["steps"][last]}):
+        assert cli("check", CONFIGS / f"{name}.yaml", "-", stdin=answers).status == 0
+
+
+@pytest.mark.parametrize("tokens", [5, 200])
+def test_an_engineers_arrays(folder, tokens):
+    q, k, v = np.random.default_rng(0).normal(size=(3, tokens, 64)).astype(np.float32)
+    np.savez("in.npz", q=q, k=k, v=v)
+    (folder / "p.json").write_text(json.dumps({n: {"file": "in.npz", "key": n} for n in "qkv"}))
+
+    def marking(scale, *options):
+        parts = np.exp(q @ k.T * np.float32(scale))
+        np.savez("out.npz", context=parts / parts.sum(axis=1, keepdims=True) @ v)
+        return cli("check", "p.json", "out.npz", "--json", *options).json
+
+    assert marking(1 / 8)["correct"] and not marking(1 / 8, "--atol", "1e-12")["correct"]
+    assert not marking(1.001 / 8)["correct"] and marking(1.001 / 8, "--atol", "0.01")["correct"]
+    assert marking(1 / 64)["steps"]["context"]["mistakes"] == ["scale-no-root"]
+
+
+def test_a_class(folder):
+    (folder / "class").mkdir()
+    unscaled = attncalc.run(
+        {**json.loads(cli("run", SENTENCE, "--json").out)["problem"], "scale": "none"}
+    )
+    files = {
+        "a.yaml": "context: {journey: [0.3061, 0.8210]}",
+        "b.yaml": "context: [[",
+        "c.json": json.dumps({"answers": {"context": unscaled.result.round(4).tolist()}}),
+    }
+    for name, text in files.items():
+        (folder / "class" / name).write_text(text)
+    outcome = cli("check", SENTENCE, "class", "--json")
+    assert outcome.status == 2 and "b.yaml:1" in outcome.err
+    assert [file.get("correct") for file in outcome.json["files"].values()] == [True, None, False]
+    assert outcome.json["mistakes"] == {"no-scale": 1}
+    assert "unreadable" in cli("check", SENTENCE, "class").out
+
+
+def test_no_honest_learner_is_marked_wrong():
+    assert [seed for seed in range(300) if not learners.honest_trial(seed)] == []
+
+
+def test_single_mistakes_are_named():
+    named, total = learners.named_share(map(learners.mistaken_trial, range(315)))
+    assert total > 200 and named >= 0.95 * total
+
+
+def test_two_mistakes_are_named_from_the_final_answer():
+    named, total = learners.named_share(learners.mistaken_trial(seed, 2) for seed in range(63))
+    assert total > 25 and named >= 0.75 * total

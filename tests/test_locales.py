@@ -1,0 +1,53 @@
+"""Both languages have every sentence, with the same arguments."""
+
+import importlib
+import pkgutil
+import re
+
+import pytest
+from support import ROOT, SENTENCE, cli
+
+from attncalc import locales
+from attncalc.check.mistakes import MISTAKES
+
+SENTENCES = {
+    f"{module.name}.{name}": pair
+    for module in pkgutil.iter_modules(locales.__path__)
+    for name, pair in importlib.import_module(f"attncalc.locales.{module.name}").SENTENCES.items()
+}
+AREAS = "|".join({key.split(".")[0] for key in SENTENCES})
+SOURCE = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+
+
+def test_each_sentence_has_both_languages_with_the_same_arguments():
+    for key, (english, chinese) in SENTENCES.items():
+        assert set(re.findall(r"\{\w+\}", english)) == set(re.findall(r"\{\w+\}", chinese)), key
+        assert re.search("[\u4e00-\u9fff]", chinese) or not re.search(
+            r"(?<!\{)\b[a-z]+ ", english
+        ), key
+        assert all(text.count(sign) % 2 == 0 for text in (english, chinese) for sign in "$`"), key
+
+
+def test_every_key_in_the_source_has_its_sentence():
+    used = set(re.findall(rf'"((?:{AREAS})\.[a-z-]+)(?<!-)"', SOURCE)) - {"model.safetensors"}
+    used |= {f"mistakes.{name}" for name in (*MISTAKES, "rounding")}
+    assert len(used) > 250 and used - set(SENTENCES) == set()
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"ATTNCALC_LANG": "zh", "LANG": "en_US.UTF-8"}, "zh"),
+        ({"ATTNCALC_LANG": "en", "LANG": "zh_CN.UTF-8"}, "en"),
+        ({"LC_ALL": "zh_TW.UTF-8", "LANG": "C"}, "zh"),
+        ({"LANG": "de_DE.UTF-8"}, "en"),
+    ],
+)
+def test_the_default_language(environment, expected):
+    assert locales.default_language(environment) == expected
+
+
+def test_textbook_terms():
+    shown = cli("run", SENTENCE, "--explain", "--causal", "--heads", 2, "--lang", "zh").out
+    terms = "打分 缩放 归一化 加权混合 查询 键 值 注意力权重 权重参数 上下文向量 多头 因果掩码"
+    assert [term for term in terms.split() if term not in shown] == []
