@@ -13,7 +13,9 @@ _BLOCK = re.compile(r"(?ms)^```(console|yaml|python)\n(.*?)^```")
 
 
 def completion(name):
-    return shell("attncalc", _ATTNCALC_COMPLETE=f"source_{name}").out.strip() + "\n"
+    script = shell("attncalc", _ATTNCALC_COMPLETE=f"source_{name}").out.strip() + "\n"
+    # Loaded from $fpath, the script must also answer the Tab that loaded it.
+    return script + "[[ $funcstack[1] != _attncalc ]] || _attncalc_completion\n" * (name == "zsh")
 
 
 def bad_input_messages():

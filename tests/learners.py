@@ -252,7 +252,7 @@ def honest_trial(seed):
 
 
 def mistaken_trial(seed, count=1):
-    """The mistakes made, and those named first; None if they do not noticeably change the answer."""
+    """The mistakes made and those named first, or None if they hardly change the answer."""
     dice = random.Random(f"mistaken {seed}")
     made = [list(MISTAKES)[seed % len(MISTAKES)]]
     while len(made) < count:
@@ -293,7 +293,7 @@ def main(count):
         named, total = named_share(trials)
         passed = sum(names is None for _, names in trials)
         print(
-            f"{together} at once: {named} of {total} named ({named / total:.1%}), {passed} passed as right"
+            f"{together} at once: {named} of {total} named ({named / total:.1%}), {passed} passed"
         )
         misses = Counter(made[0] for made, names in trials if not set(made) <= set(names or ()))
         print("  misses:", dict(misses.most_common()))

@@ -48,6 +48,10 @@ def verdicts(problem, answers, *options):
         (PAIR, "scaled: [[-1, 0], [-2, 0]]"),
         (PAIR, "scores: [[1, 2], [1.5, 3.5]]\nweights: {I: [0.27, 0.73]}"),
         (PAIR, "context: [[1.2700, 2.1900], [1.1200, 2.6400]]"),
+        ({"scores": [3, 1, 2], "d_k": 2}, "scaled: [2.128, 0.709, 1.418]"),  # over 1.41
+        ({"scores": [3], "d_k": 2}, "scaled: [2.1216]"),  # over 1.414
+        (THREE, "weights: [0.2492, 0.2492, 0.5015]"),  # 1.65 and 3.32, over 6.62
+        ({**PAIR, "temperature": 2}, "scaled: [[0.5, 1], [0.75, 1.75]]"),
         (CAUSAL, "masked: [[1, -inf], [1.5, 3.5]]"),
         (CAUSAL, "masked: [[1, -1e9], [1.5, 3.5]]"),
         (CAUSAL, "masked: [[2, -inf], [3, 7]]\nweights: [[1, 0], [0.12, 0.88]]"),
@@ -73,6 +77,12 @@ def test_right_answers(problem, answers):
         (THREE, "weights: [nan, 0.25, 0.5]"),
         ({"scores": [0, 0]}, "weights: [0, 1]"),
         (PAIR, "scores: [[2, 4], [3, 7.01]]"),
+        (PAIR, "scaled: [[1, 2], [1.5, 3.5]]\nweights: {I: [0.5, 0.5]}"),
+        ({"weights": [0.25, 0.35, 0.4], "v": [[10], [20], [30]]}, "context: [21.7]"),
+        (
+            {"scores": [1, 2, 3], "v": [[100], [200], [300]]},
+            "weights: [0.09, 0.24, 0.67]\ncontext: [261]",
+        ),
         (PAIR, "scores: [[1, 2], [1.5, 3.5]]"),
         (PAIR, "scaled: [[1, -inf], [1.5, 3.5]]"),
         (CAUSAL, "masked: [[1, 0], [1.5, 3.5]]"),
@@ -101,7 +111,8 @@ def test_the_json_of_a_wrong_step_and_its_follow_through():
 
 
 def test_a_slip_is_followed_through_and_a_second_one_is_not():
-    slip = "scores: [[4, 4], [3, 7]]\nweights: [[0.5, 0.5], [0.12, 0.88]]\ncontext: [[1.5, 1.5], [1.12, %s]]"
+    slip = "scores: [[4, 4], [3, 7]]\nweights: [[0.5, 0.5], [0.12, 0.88]]\n"
+    slip += "context: [[1.5, 1.5], [1.12, %s]]"
     assert list(verdicts(PAIR, slip % 2.64).values()) == [
         "wrong",
         "follow-through",

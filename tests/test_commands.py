@@ -1,7 +1,7 @@
 """The subcommands, their options, their JSON and their pipes."""
 
 import json
-import os
+import sys
 
 import numpy as np
 import pytest
@@ -106,6 +106,18 @@ def test_a_pipe_keeps_its_query_and_takes_new_options():
     )
 
 
+def test_a_pipe_in_another_arithmetic_is_no_edit():
+    for option in ("--dtype float32", "--hand 2"):
+        mixed = piped(SENTENCE.read_text(), f"softmax {option}", f"mix {option} --causal").json
+        assert mixed["steps"]["weights"][0] == [1, 0, 0, 0, 0, 0]
+
+
+def test_an_option_may_leave_a_key_idle():
+    assert (
+        "masked" not in cli("run", CONFIGS / "decode.yaml", "--no-causal", "--json").json["steps"]
+    )
+
+
 def test_the_least_saved_object_is_input():
     saved = {
         "format": 1,
@@ -187,7 +199,7 @@ def test_a_failed_write_leaves_the_old_file(folder, monkeypatch):
     (folder / "r.npy").write_text("old")
     monkeypatch.setattr(np, "save", fail)
     assert "No space left" in cli("run", SENTENCE, "--output", "r.npy").err
-    assert os.listdir() == ["r.npy"] and (folder / "r.npy").read_text() == "old"
+    assert list(folder.iterdir()) == [folder / "r.npy"] and (folder / "r.npy").read_text() == "old"
 
 
 def test_a_closed_pipe_ends_quietly():
@@ -235,7 +247,7 @@ def test_a_completion_loads_no_numpy():
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(__import__("sys").modules, "safetensors", None)
+    monkeypatch.setitem(sys.modules, "safetensors", None)
     outcome = cli("model", "distilbert/distilgpt2", "text")
     assert outcome.status == 2 and "[models]" in outcome.err
 

@@ -46,6 +46,11 @@ PASTES = [
     "[1, -0.5; 0.25, 2]",
     "X = [1 -0.5\n     0.25 2];",
     "1 -0.5\n0.25 2",
+    " 1    -0.5\n0.25  2",
+    "[(1, -0.5), (0.25, 2)]",
+    ">>> x\ntensor([1., -0.5])\ntensor([0.25, 2.])",
+    "[[1, -0.5], #A\n [0.25, 2]] #B",
+    "\\begin{bmatrix}\\mathbf{1}&-.5\\\\[2pt].25&2\\end{bmatrix} \\in \\mathbb{R}^{2 \\times 2}",
     "1\t-0.5\n0.25\t2",
     "1\t-0,5\n0,25\t2",
     "1, −0.5\n０.２５, 2",
@@ -65,6 +70,13 @@ def test_pasted_matrices(paste, way):
     "text",
     [
         "x:\n  1 -0.5\n  0.25 2",
+        "x:\n1\t-0.5\n0.25\t2",
+        "x: |\n  \ta\tb\n  %\t1\t-0.5\n  #ai\t0.25\t2",
+        "x:\n  - [1, -\\frac{1}{2}]\n  - [\\frac{1}{4}, 2]\nscale: \\frac{1}{\\sqrt{d_k}}",
+        'x: "\\begin{bmatrix} 1 & -0.5 \\\\ 0.25 & 2 \\end{bmatrix}"',
+        "x：【【1，-0.5】，【0.25，2】】",
+        "x: [[1 -0.5]\n [0.25 2]]\nkeep:\n  " + "#" * 60 + "\n  - [1, 1]\nscale: sqrt(2) # two",
+        "x: [[1 -0.5]\n [0.25 2]]\nkeep: [[ True False]\n [ True  True]]",
         "x: >\n  1 -0.5\n  0.25 2",
         "x: '1 -0.5\n  0.25 2'",
         "x:\n  - 1 -0.5\n  - 0.25 2",
@@ -87,6 +99,11 @@ def test_typed_matrices(text):
     [
         "1,-0.5\n0.25,2\n",
         "1;-0,5\r\n0,25;2\r\n",
+        "token,0,1\nI,1,-0.5\nsee,0.25,2",
+        ",token,a,b\n0,I,1,-0.5\n1,.,0.25,2",
+        '"V1","V2"\n"1",1,-0.5\n"2",0.25,2',
+        "序号,a,b\n1,1,-0.5\n2,0.25,2",
+        "1，-0.5\n0.25，2",
         "sep=;\n1;-0,5\n0,25;2",
         "My vectors,,\n\ntoken,d1,d2\na,1,-0.5\n,,\nb,0.25,2\n",
         ",0,1\n0,1.0,-0.5\n1,0.25,2.0\n",
@@ -97,6 +114,36 @@ def test_typed_matrices(text):
 def test_spreadsheets(folder, text):
     (folder / "x.csv").write_bytes(text.encode())
     assert read("x: {file: x.csv}") == X
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0,1\n1e-05,0.2", "first row is ambiguous"),
+        ("name,1,2\nis,1,0", "first row is ambiguous"),
+        ("row,a\n1,0.5\n2,0.7", "first column is ambiguous"),
+        ("a,b,c\n1,2\n3,4", "header has 3"),
+        ("1,(0.87)", "minus"),
+        ("X =\n  1.0e+03 *\n  1 2\n  3 4", "1.0e+03 *"),
+        ("50 % 25 %\n10 % 5 %", "`%`"),
+    ],
+)
+def test_doubtful_spreadsheets_are_refused(folder, text, cause):
+    (folder / "x.csv").write_text(text)
+    assert cause in cli("run", stdin="x: {file: x.csv}").err
+    assert cause in cli("run", stdin=block(text)).err
+
+
+def test_labels_decide_the_order_of_rows_and_columns():
+    masked = read("x: {a: [1], b: [2]}\nkeep: {b: [1, 1], a: [1, 0]}", step="masked")
+    assert masked == [[1, None], [2, 4]]
+    assert read({"tokens": "b a", "scores": ",a,b\na,1,2\nb,3,4"}, step="scores") == [
+        [4, 3],
+        [2, 1],
+    ]
+    crossed = {"scores": ",chat,le\nthe,1,2", "v": {"le": [1], "chat": [0]}}
+    assert read(crossed, step="scores") == [[2, 1]]
+    assert cli("run", "--json", stdin=block("我\t1\n，\t3")).json["tokens"] == ["我", "，"]
 
 
 def test_array_files_are_found_beside_the_problem(folder):
@@ -156,6 +203,8 @@ def test_what_is_no_number(text):
         ("[[CLS], :smile:, ?, it's, [/s]]", ["[CLS]", ":smile:", "?", "it's", "[/s]"]),
         ("[奖杯，手提箱]", ["奖杯", "手提箱"]),
         ('[因为, ，, "它，", ２]', ["因为", "，", "它，", "２"]),
+        ("[CLS] hi [SEP]", ["[CLS]", "hi", "[SEP]"]),
+        ("[a, !, *]", ["a", "!", "*"]),
         ("因为 ， 它", ["因为", "，", "它"]),
     ],
 )

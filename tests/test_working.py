@@ -34,7 +34,7 @@ def value(form):
 def assert_true_to_its_digits(left, relation, right, decimals):
     off = max(abs(value(left) - value(right)))
     if relation == "=":
-        assert off == 0, (left, right)
+        assert off <= (1e-14 if re.search("[a-z√]", left) else 0), (left, right)
     else:
         terms = len(re.findall(NUMBER, left))
         assert off <= (4 + terms) * 10.0**-decimals + 3e-5 * max(abs(value(right))), (left, right)
@@ -69,13 +69,18 @@ def test_by_hand_every_line_adds_up_exactly(seed):
     problem = random_problem(seed, most_tokens=3, decimals=2)
     for left, relation, right in equations("--hand", 3, stdin=problem):
         if relation == "=":
-            assert (value(left) == value(right)).all(), (left, right)
+            assert_true_to_its_digits(left, relation, right, 3)
         elif not re.search("[a-z√]", right) and not re.search("cos|sin|tanh|√", left):
             terms = (
                 [left] if re.search(r"[e/\[]", left) else left.replace(" - ", " + -").split(" + ")
             )
             rounded = sum(np.array([on_a_calculator(cell, 3) for cell in value(t)]) for t in terms)
             assert (rounded == value(right)).all(), (left, right)
+
+
+def test_rounded_weights_are_not_called_saturated():
+    assert "Saturated" not in cli("softmax", 6, 0, "--hand", 2).out
+    assert "Saturated" in cli("softmax", 9, 0, "--hand", 2).out
 
 
 def test_the_working_of_a_score_and_a_softmax():

@@ -1,6 +1,7 @@
 """Many honest ways of rounding, worked at once along a leading axis."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,12 +15,9 @@ _PRODUCTS_AT_ONCE = 4_000_000
 _PRINTED_DECIMALS = range(2, 9)
 
 
-def half_up(value: Array, unit: Array | float) -> Array:
-    return np.asarray(np.sign(value) * np.floor(np.abs(value) / unit + 0.5 + 1e-9) * unit)
-
-
-def cut_off(value: Array, unit: Array | float) -> Array:
-    return np.asarray(np.sign(value) * np.floor(np.abs(value) / unit + 1e-9) * unit)
+def shortened(value: Array, unit: Array | float, push: Array | float = 0.5) -> Array:
+    """Rounded half up to the unit; or with a push of 0, cut off."""
+    return np.asarray(np.copysign(np.floor(np.abs(value) / unit + (push + 1e-9)) * unit, value))
 
 
 class Crowd(Arithmetic):
@@ -41,6 +39,9 @@ class Crowd(Arithmetic):
     def exact(self, known: Array | float) -> Array:
         return super().take(known)
 
+    def root(self, number: float) -> Array:
+        return self.finished(self.exact(np.sqrt(number)), "root")
+
     def shift(self, scores: Array) -> Array:
         largest = super().shift(scores)
         must = (largest > 20) | (largest < self._lowest_exponent(largest))
@@ -54,29 +55,37 @@ class Crowd(Arithmetic):
 
 
 class Habits(Crowd):
-    """Every combination of: rounding each product or only each step, rounding the inputs or
-    not, and subtracting the maximum or not; at each of some precisions."""
+    """Every combination of rounding, or not, the inputs, the root, the exponentials and each
+    product, and of subtracting the maximum or not; at each of some precisions."""
 
     def __init__(self, precisions: list[tuple[int, bool]]) -> None:
         """A precision is a number of decimals, and whether the rest is cut off, not rounded."""
-        rows = [(*p, *traits) for p in precisions for traits in product((False, True), repeat=3)]
+        rows = [(*p, *traits) for p in precisions for traits in product((False, True), repeat=5)]
         self.decimals, *traits = np.array(rows).T
-        self.cuts, self.every_product, self.inputs_too, shifts = (t.astype(bool) for t in traits)
+        self.cuts, self.inputs, self.roots, self.exponentials, self.products, shifts = (
+            trait.astype(bool) for trait in traits
+        )
         super().__init__(10.0**-self.decimals, shifts)
 
-    def _written(self, value: Array, who: Array | None = None) -> Array:
+    def _written(self, value: Array, who: Array) -> Array:
         unit = self.each(self.unit, value)
-        short = np.where(self.each(self.cuts, value), cut_off(value, unit), half_up(value, unit))
-        return short if who is None else np.where(self.each(who, value), short, value)
+        short = shortened(value, unit, np.where(self.each(self.cuts, value), 0, 0.5))
+        return np.where(self.each(who, value), short, value)
 
     def take(self, given: Array | float) -> Array:
-        return self._written(self.exact(given), self.inputs_too)
+        return self._written(self.exact(given), self.inputs)
 
     def rounded(self, value: Array) -> Array:
-        return self._written(value, self.every_product)
+        return self._written(value, self.products)
 
-    def finished(self, value: Array, step: str = "root") -> Array:
-        return self._written(value)
+    def exp(self, value: Array) -> Array:
+        return self._written(np.exp(value), self.exponentials)
+
+    def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
+        return self._written(function(angles), self.exponentials | self.products)
+
+    def finished(self, value: Array, step: str) -> Array:
+        return self._written(value, self.roots if step == "root" else ~self.products)
 
 
 class Shortcuts(Crowd):
@@ -91,19 +100,19 @@ class Shortcuts(Crowd):
         self.places = np.sum(places, axis=0)
         super().__init__(10.0**-decimals, np.zeros(len(decimals), dtype=bool))
 
-    def shortened(self, place: str, value: Array) -> Array:
-        short = half_up(value, self.each(self.unit, value))
+    def _at(self, place: str, value: Array) -> Array:
+        short = shortened(value, self.each(self.unit, value))
         return np.where(self.each(self.at[place], value), short, value)
 
     def take(self, given: Array | float) -> Array:
         return self.spread(self.exact(given))
 
-    def finished(self, value: Array, step: str = "root") -> Array:
+    def finished(self, value: Array, step: str) -> Array:
         place = "projection" if step in ("q", "k", "v") else step
-        return self.shortened(place, value) if place in self.at else self.spread(value)
+        return self._at(place, value) if place in self.at else self.spread(value)
 
     def exp(self, value: Array) -> Array:
-        return self.shortened("exponential", np.exp(value))
+        return self._at("exponential", np.exp(value))
 
     def matmul(self, left: Array, right: Array) -> Array:
         return np.asarray(left @ right)
@@ -120,7 +129,7 @@ class Noisy(Crowd):
         self._random = random.Random(0)
 
     def _lowest_exponent(self, largest: Array) -> Array | float:
-        return -1.0  # lower down, small exponentials would widen everyone's allowance
+        return -min(self.decimals, 3)  # smaller exponentials would widen everyone's allowance
 
     def blurred(self, value: Array, reach: Array | float) -> Array:
         value = self.spread(value)
@@ -139,6 +148,9 @@ class Noisy(Crowd):
 
     def rounded(self, value: Array) -> Array:
         return self.blurred(value, self._reach(value))
+
+    def finished(self, value: Array, step: str) -> Array:
+        return self.rounded(value) if step == "root" else value
 
     def _print_unit(self, values: Array) -> float:
         """The last digit of an input that may have been rounded for print, or 0."""

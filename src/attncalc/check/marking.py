@@ -183,9 +183,14 @@ class _Marker:
         if mark.method:
             return
         values = answer.values if replay is None else np.where(answer.filled, answer.values, replay)
-        # Nobody knows what further digits lie behind a wrong value.
-        unknown = mark.cells.any(axis=1)[:, None] & (answer.decimals > 0)
-        reach = np.where(unknown, precision_of(answer).half_unit, 0)
+        # Further digits may lie behind a value. If it is the exact one to two decimals they are
+        # known; behind a wrong one, or a finer one from inputs rounded for print, they are not.
+        half_unit = precision_of(answer).half_unit
+        unknown = answer.decimals > 0
+        if values.shape == mark.expected.shape:
+            off = distance(answer.values, mark.expected)
+            unknown &= (off > half_unit).any() | ((answer.decimals > 2) & (off > 1e-12))
+        reach = np.where(unknown, half_unit, 0)
         self.own[mark.step.id] = (values, reach)
 
     def marks(self) -> list[Mark]:

@@ -42,7 +42,7 @@ def _scale_first(plan: Plan) -> Change:
 
 def _by_reciprocal(plan: Plan) -> Change:
     def scaled(calc: Arithmetic, at: Region, given: Array, d_k: int) -> Array:
-        return calc.multiply(given, calc.finished(calc.exact(d_k**-0.5)))
+        return calc.multiply(given, calc.finished(calc.exact(d_k**-0.5), "root"))
 
     return [
         instead(step, lambda calc, at, given, d_k=step.op.d_k: scaled(calc, at, given, d_k))
@@ -51,15 +51,17 @@ def _by_reciprocal(plan: Plan) -> Change:
     ]
 
 
-def _by_written_root(plan: Plan) -> Change:
-    return [
-        instead(
-            step,
-            lambda calc, at, given, d=step.op.d_k: calc.divide(given, calc.finished(calc.root(d))),
-        )
-        for step in plan
-        if isinstance(step.op, DivideByRoot)
-    ]
+def making_up_one(plan: Plan, but: Step | None = None) -> Plan:
+    """Each largest weight taken as 1 minus the others, in every step but one."""
+
+    def made_up(calc: Arithmetic, at: Region, shares: Array) -> Array:
+        shares = calc.finished(shares, "weights")
+        largest = np.arange(shares.shape[-1]) == shares.argmax(axis=-1, keepdims=True)
+        totals = calc.total(shares)
+        return np.where(largest & (totals > 0), shares + 1 - totals, shares)
+
+    steps = (s for s in plan if isinstance(s.op, Softmax) and not (but and s.id == but.id))
+    return plan.replacing(_then(step, Instead(made_up)) for step in steps)
 
 
 def _renormalised(plan: Plan) -> Change:
@@ -82,14 +84,17 @@ def _renormalised(plan: Plan) -> Change:
     return [step._replace(op=weights(step.op)) for step in steps]
 
 
-def equivalent_plans(plan: Plan) -> Iterator[Plan]:
-    """The plan itself, and the plan by each other method or pair of methods."""
-    scalings = (_by_written_root(plan), _by_reciprocal(plan), _scale_first(plan))
-    renormalised = _renormalised(plan)
-    for scaling in ([], *filter(None, scalings)):
-        yield plan.replacing(scaling)
-        if renormalised:
-            yield plan.replacing(scaling + renormalised)
+def scalings(plan: Plan, step: Step) -> list[Plan]:
+    """The plan itself, and with the other ways of scaling that leave this step as it is."""
+    changes = [_by_reciprocal(plan), _scale_first(plan) if step.name != "scores" else []]
+    return [plan, *(plan.replacing(change) for change in changes if change)]
+
+
+def equivalent_plans(plan: Plan, step: Step) -> Iterator[Plan]:
+    renormalised = [_renormalised(plan), _renormalised(making_up_one(plan))]
+    for scaling in scalings(plan, step):
+        yield scaling
+        yield from (scaling.replacing(change) for change in renormalised if change)
 
 
 class Form(NamedTuple):

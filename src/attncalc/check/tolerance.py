@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.check.answers import Answer
-from attncalc.check.crowds import Crowd, Habits, Noisy, Shortcuts, cut_off, half_up
-from attncalc.check.methods import equivalent_plans
+from attncalc.check.crowds import Crowd, Habits, Noisy, Shortcuts, shortened
+from attncalc.check.methods import equivalent_plans, making_up_one, scalings
 from attncalc.check.rewrites import attempt
 from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine.ops import Concatenate
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 from attncalc.reading.matrices import BINARY, FRACTION
 
 _FEWEST_DECIMALS = 2
 _FRACTION_DECIMALS = 3  # where a step has only fractions
+_ON_PAPER = 6  # decimals; more than that came from a program
 _LEARNERS = 128
 _MARGIN = 1.25  # on the furthest of them
 _SIMULATED_CELLS = 8_000_000
@@ -66,17 +68,22 @@ def _epsilon(answer: Answer) -> float:
     return _FLOAT16 if halves and (values * 16 % 1).any() else _FLOAT32
 
 
-def _spread(plan: Plan, step: Step, answer: Answer, expected: Array, decimals: int) -> Array:
-    """How far simulated learners who carry so many decimals stray in each cell."""
+def _spreads(
+    plan: Plan, step: Step, answer: Answer, expected: Array, decimals: int
+) -> Iterator[Array]:
+    """How far simulated learners who carry so many decimals stray in each cell, by each method."""
     plan = plan.leading_to([step.id])
     size = min(_LEARNERS, max(4, _SIMULATED_CELLS // sum(s.cells for s in plan)))
-    crowd = Noisy(size, min(decimals, 16), _epsilon(answer), printed_inputs=decimals != BINARY)
-    values = attempt(plan, step.id, crowd)
-    if values is None:
-        return np.zeros_like(expected)
-    strays = np.nan_to_num(distance(crowd.spread(values[step.id]), expected), posinf=0).max(axis=0)
-    # A few learners say little about one cell, so each row's cells are pooled.
-    return np.asarray(_MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None])
+    methods = [plan]
+    if size == _LEARNERS and decimals <= _ON_PAPER:
+        methods = [*scalings(plan, step), making_up_one(plan, step)]
+    for method in methods:
+        crowd = Noisy(size, min(decimals, 16), _epsilon(answer), printed_inputs=decimals != BINARY)
+        if values := attempt(method, step.id, crowd):
+            off = distance(crowd.spread(values[step.id]), expected)
+            strays = np.nan_to_num(off, posinf=0).max(axis=0)
+            # A few learners say little about one cell, so each row's cells are pooled.
+            yield _MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None]
 
 
 def _replays(plan: Plan, step: Step, crowd: Crowd) -> Iterator[Array]:
@@ -84,10 +91,8 @@ def _replays(plan: Plan, step: Step, crowd: Crowd) -> Iterator[Array]:
     plan = plan.leading_to([step.id])
     if sum(s.cells for s in plan) > _HABIT_CELLS:
         return
-    for method in equivalent_plans(plan):
+    for method in equivalent_plans(plan, step):
         last = method[step.id]
-        if last.op is not plan[step.id].op and step.name == "scores":
-            continue  # scaled early, these are no longer the raw scores
         values = attempt(method, step.id, crowd)
         if values and values[step.id].shape[-2:] == step.shape:
             yield crowd.spread(values[step.id])
@@ -106,15 +111,16 @@ class Judge:
             return np.asarray(self.fixed.atol + self.fixed.rtol * size)
         carried, half_unit = precision_of(answer)
         allowed = half_unit * (1 + 1e-9) + _epsilon(answer) * size
-        # Simulate only for the rows that half a unit does not settle.
-        doubtful = (distance(answer.values, expected) > allowed).any(axis=1)
-        for decimals in set(carried[doubtful].tolist()):
-            spread = _spread(plan, step, answer, expected, decimals)
-            coarse = half_unit > 10.0**-_FEWEST_DECIMALS  # must be the right value, rightly rounded
-            widened = np.where(
-                coarse, np.maximum(allowed, spread + half_unit / 10), allowed + spread
-            )
-            allowed = np.where((carried == decimals)[:, None], widened, allowed)
+        off, base = distance(answer.values, expected), allowed
+        coarse = half_unit > 10.0**-_FEWEST_DECIMALS  # must be the right value, rightly rounded
+        # Simulate no more than it takes to settle every cell.
+        for decimals in set(carried[np.any(off > base, axis=1)].tolist()):
+            rows = (carried == decimals)[:, None]
+            for spread in _spreads(plan, step, answer, expected, decimals):
+                widened = spread + np.where(coarse, half_unit / 10, base)
+                allowed = np.where(rows, np.maximum(allowed, widened), allowed)
+                if not (rows & (off > allowed)).any():
+                    break
         return np.asarray(allowed)
 
     def wrong_cells(self, plan: Plan, step: Step, answer: Answer, expected: Array) -> Array:
@@ -123,54 +129,59 @@ class Judge:
         if self.fixed or not wrong.any() or (answer.decimals == BINARY).any():
             return wrong
         if step.name == "weights":
-            wrong &= ~_makes_up_one(answer, off)[:, None]
-        return wrong & ~_by_habit(plan, step, answer)[:, None] if wrong.any() else wrong
+            wrong &= ~_makes_up_one(answer, wrong)[:, None]
+        return wrong & ~_by_habit(plan, step, answer) if wrong.any() else wrong
 
 
-def _makes_up_one(answer: Answer, off: Array) -> Array:
-    """The rows in which one weight was taken as 1 minus the others, all rightly rounded."""
-    half_unit = 0.5 * 10.0 ** -precision_of(answer).carried[:, None].astype(float)
+def _makes_up_one(answer: Answer, wrong: Array) -> Array:
+    """The rows in which one weight was taken as 1 minus the others, which are right."""
     with np.errstate(all="ignore"):
         sums_to_one = np.abs(answer.values.sum(axis=1) - 1) < 1e-9
-    adjusted = off > half_unit * (1 + 1e-9)
-    impossible = adjusted & (answer.values <= 0)
-    return np.asarray(sums_to_one & (adjusted.sum(axis=1) == 1) & ~impossible.any(axis=1))
+    impossible = wrong & (answer.values <= 0)
+    return np.asarray(sums_to_one & (wrong.sum(axis=1) == 1) & ~impossible.any(axis=1))
 
 
 def _by_habit(plan: Plan, step: Step, answer: Answer) -> Array:
-    """The rows that are just what one fixed way of rounding gives."""
+    """The cells of each row, within a head, that are just what one way of rounding gives."""
     carried, half_unit = precision_of(answer)
-    finest = max(_FEWEST_DECIMALS, min(int(carried.max()), 6))
+    finest = max(_FEWEST_DECIMALS, min(int(carried.max()), _ON_PAPER))
     habits = Habits([(decimals, False) for decimals in range(_FEWEST_DECIMALS, finest + 1)])
-    rows = np.zeros(len(carried), dtype=bool)
+    cells = np.zeros(answer.values.shape, dtype=bool)
+    joined = isinstance(plan[step.id].op, Concatenate)
+    edges = np.cumsum(
+        [plan[head].shape[1] for head in plan[step.id].inputs[:-1]] * joined, dtype=int
+    )
+    heads = np.split(np.arange(cells.shape[1]), edges)
     # Where fewer decimals were carried than written there are many ways to hit by luck, so the
     # whole step must fit, and it must have more than one cell.
     several = answer.filled.sum() > 1
     step = step._replace(shape=(len(carried), answer.values.shape[1]))
     for replay in _replays(plan, step, habits):
-        fits = np.asarray((distance(answer.values, replay) <= half_unit * 1.001).all(axis=2))
-        rows |= (fits & (habits.decimals[:, None] == carried)).any(axis=0)
-        rows |= several and bool(fits.all(axis=1).any())
-    if finest > _FEWEST_DECIMALS and not rows.all():
+        fits = distance(answer.values, replay) <= half_unit * 1.001
+        for columns in heads:
+            rows = fits[..., columns].all(axis=2) & (habits.decimals[:, None] == carried)
+            cells[:, columns] |= rows.any(axis=0)[:, None]
+        cells |= several and bool(fits.all(axis=(1, 2)).any())
+    if finest > _FEWEST_DECIMALS and not cells.all():
         shortcuts = Shortcuts(range(_FEWEST_DECIMALS, min(finest, 4)))
         for replay in _replays(plan, step, shortcuts):
             fits = np.asarray(
                 (distance(answer.values, replay) <= half_unit * 1.001).all(axis=(1, 2))
             )
-            rows |= bool((fits & (several | (shortcuts.places == 1))).any())
-    return rows
+            cells |= bool((fits & (several | (shortcuts.places == 1))).any())
+    return cells
 
 
 def too_coarse(plan: Plan, step: Step, answer: Answer, expected: Array) -> bool:
     """Whether values cut off, or carried with one decimal, give this answer."""
     given = answer.values
     most = int(np.where(answer.filled, answer.decimals, 0).max())
-    if most > 6:
+    if most > _ON_PAPER:
         return False
     with np.errstate(all="ignore"):
         for unit in 10.0 ** -np.arange(max(most, 0) + 1):
-            shortened = (distance(given, way(expected, unit)) for way in (cut_off, half_up))
-            if (np.minimum(*shortened) < 1e-9).all():
+            gaps = (distance(given, shortened(expected, unit, push)) for push in (0, 0.5))
+            if (np.minimum(*gaps) < 1e-9).all():
                 return True
     habits = Habits([(1, False), *((n, True) for n in range(1, max(most, 1) + 1))])
     reach = 0.5 * 10.0 ** -max(most, 1) * 1.001

@@ -8,7 +8,7 @@ import numpy as np
 
 from attncalc.cli import results, streams
 from attncalc.cli.output import Destination, write_text
-from attncalc.document import Paragraph
+from attncalc.document import Heading
 from attncalc.engine.problem import Problem
 from attncalc.locales import say
 from attncalc.messages import Message
@@ -106,6 +106,11 @@ def deliver_layer(
         square = [step for step in done.shown if step.columns == "key" or step in done.result]
         done = done._replace(shown=square)
     document = report(done, style)
-    if not view.head:
-        document.blocks.append(Paragraph(say("model.head-index", index=index), "note"))
-    destination.document(document)
+    heads = iter(dict.fromkeys(step.head for step in done.shown if step.head))
+    blocks = [
+        block._replace(detail=library_index(layer, head))
+        if isinstance(block, Heading) and block.level == 2 and (head := next(heads, None))
+        else block
+        for block in document.blocks
+    ]
+    destination.document(document._replace(blocks=blocks))

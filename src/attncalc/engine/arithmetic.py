@@ -40,8 +40,8 @@ class Arithmetic:
         """What is carried forward from a product, quotient, root or exponential."""
         return value
 
-    def finished(self, value: Array, step: str = "root") -> Array:
-        """What is carried forward from a whole step, or from a root that is written down."""
+    def finished(self, value: Array, step: str) -> Array:
+        """What is carried forward from a whole step, or from a "root" that is written down."""
         return value
 
     def add(self, left: Array, right: Array) -> Array:

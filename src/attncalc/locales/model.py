@@ -68,10 +68,6 @@ SENTENCES: Catalogue = {
     "layer-head": ("Layer {layer}, head {head}", "第 {layer} 层第 {head} 个头"),
     "layer-by-head": ("Layer \\ head", "层 \\ 头"),
     "index": ("Library index", "库中的下标"),
-    "head-index": (
-        "In the libraries, head N is `{index}[N-1]`.",
-        "在各个库中，第 N 个头是 `{index}[N-1]`。",
-    ),
     "looks-at": ("Looks at", "关注"),
     "weight": ("Weight", "注意力权重"),
     "habit": ("Speciality", "专长"),

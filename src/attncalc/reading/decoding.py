@@ -19,7 +19,10 @@ _MARKS = (
 _ARRAY_FILES = (b"\x93NUMPY", b"PK\x03\x04")
 _CHUNK = 1 << 20
 # A run of one alphabet in everyday use: Latin, Greek, Cyrillic, Armenian, Hebrew or Arabic.
-_ONE_ALPHABET = "[\xa0-\u017f\u0218-\u021b]+|[\u0386-\u03ce]+|[\u0400-\u045f]+|[\u0531-\u0587]+|[\u05d0-\u05ea]+|[\u060c-\u06d2]+"  # noqa: E501
+_ONE_ALPHABET = (
+    "[\xa0-\u017f\u0218-\u021b]+|[\u0386-\u03ce]+|[\u0400-\u045f]+"
+    "|[\u0531-\u0587]+|[\u05d0-\u05ea]+|[\u060c-\u06d2]+"
+)
 
 
 def file_error(error: OSError, path: Path | str, place: Place | None = None) -> InputError:

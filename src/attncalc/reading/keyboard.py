@@ -11,7 +11,11 @@ _WIDE_BRACKETS = {"［": "[", "］": "]", "【": "[", "】": "]", "｛": "{", "�
 
 _NEEDS_MENDING = re.compile(r"(?m)^[ -]*\w+:\S")
 _ENTRY = r"""( *(?:- +)*)(?:("[^"]*"|'[^']*'|[^\s#'"\[{［｛].*?) *(：|:(?=[\s\[{［｛]|$)))?[ \t]*"""
-_IN_BRACKETS = r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<!\S)#.*|\\[a-z]+(?:\{[^\s,\]]*\})|[\[\]{}［］【】｛｝，：?:!*]"""
+_IN_BRACKETS = (
+    r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<!\S)#.*"""  # quoted text and comments
+    r"|\\[a-z]+(?:\{[^\s,\]]*\})"  # LaTeX
+    r"|[\[\]{}［］【】｛｝，：?:!*]"
+)
 
 
 def shelter(character: str) -> str:
@@ -95,7 +99,7 @@ class _Mender:
                 continue
             elif sign in "?:":
                 ends_item = after in (",", "]", "，") and self.brackets[-1:] == ["["]
-                if starts_item or (sign == ":" and ends_item):
+                if starts_item or (sign == ":" and ends_item) or (sign == "?" and before in ":："):
                     self.edits[offset + index] = shelter(sign)
             elif sign == "，" and not alone:
                 self.edits[offset + index] = ","

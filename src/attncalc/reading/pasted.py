@@ -9,13 +9,23 @@ from attncalc.reading.sheets import Sheet, read_sheet
 from attncalc.reading.tree import Items, Node, Scalar, Source, too_deep
 
 _NAME = r"\s*(?:>>>|Out\[\d+\]:|Parameter containing:|[^\s=\[\]()][^\n=\[\]()]*[=:])"
-_CALL = r"(?:\w+\.)*(?:tensor|\w*Tensor|as_tensor|(?:as|Device)?array|matrix|constant|Variable|Parameter)\("  # noqa: E501
+_CALL = r"(?:\w+\.)*(?:\w*tensor|(?:as|Device)?array|matrix|constant|Variable|Parameter)\("
 _BEFORE = rf"(?i)(?:\s*<tf\.[^\[]*?numpy=|{_NAME}|\s*{_CALL})*\s*"
 _KEYWORD = r"""\s*,\s*(?:\w+\s*=\s*(?:<[^<>]*>|\([\d, ]*\)|[\w.:'"]+)|(?:\w+\.)?float\d*)"""
 _AFTER = rf"(?:{_KEYWORD}|\s*[)>;,]|\.(?:float|double)\(\))*\s*"
 _ENVIRONMENT = r"\\begin\s*\{([bpBvV]?matrix|[bp]?smallmatrix|array|tabular)\*?\}"
-_LATEX_TRIM = r"\$|(?<!\\)\\[\[\]()]|\\in *\\mathbb\{R\}\S*(?: \\times [^}]*\})?|\\(?:left|right|[bB]igg?[lr]?)\s*[\[\]().]|\\(?:begin|end)\{(?:equation|align)\*?\}"  # noqa: E501
-_OPENS_CODE = r"(?i)\[\s*(?:[-+.\d\[\]($√\\?]|(?:true|false|nan|inf|null|none|e)\b|[\w.]+\()|(?:\A|[=(])\s*\(.*,"
+_LATEX_TRIM = "|".join(
+    (
+        r"\$|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{(?:equation|align)\*?\}",  # math mode
+        r"\\(?:left|right|[bB]igg?[lr]?)\s*[\[\]().]",  # brackets
+        r"\\in *\\mathbb\{R\}\S*(?: \\times [^}]*\})?",  # a stated shape
+        r"\\hline|\\phantom\{[^{}]*\}|\\[,;!]|~",  # rules and spacing
+    )
+)
+_OPENS_CODE = (
+    r"(?i)\[\s*(?:[-+.\d\[\]($√\\?]|(?:true|false|nan|inf|null|none|e)\b|[\w.]+\()"
+    r"|(?:\A|[=(])\s*\(.*,"
+)
 _COMMENT = r"(?<![^\s,;\])])(?:#(?![A-Z/0]+[!?]|N/A)|(?:%|//)(?= *[^\W\d])).*"
 _PROMPT = r"(?m:^ *(?:(?:>>>|In \[\d+\]:) [\w()]+|import [\w. ]+) *$)"
 _NUMPY_LINE = 60  # NumPy wraps a long row near column 75; a row typed for MATLAB is shorter
@@ -65,7 +75,7 @@ class Paste:
         elif is_code := bool(re.search(_OPENS_CODE, _blank("#.*", text))):
             text = _blank(rf"{_COMMENT}|{_PROMPT}", text)
         else:  # in a sheet, a row may start with a token such as # or %
-            text = _blank(rf"(?m)^ *# (?![-.\d]).*|(?<=[\d ] ){_COMMENT}", text)
+            text = _blank(rf"(?m)^ *# (?![-.\d]).*|(?<=[\d.])[ \t]+{_COMMENT}", text)
         if dots := re.search(r"\.\.\.|…|⋯|⋮|\\[cvdl]?dots", text):
             raise self.error("matrix.shortened", dots.start()).suggest("matrix.shortened-fix")
         self.text = text
@@ -82,7 +92,7 @@ class Paste:
         return read_sheet(self.node, text, self.start, pasted=True)
 
     def _latex(self) -> Node:
-        self.text = _blank(_LATEX_TRIM + r"|\\hline|\\phantom\{[^{}]*\}|\\[,;!]|~", self.text)
+        self.text = _blank(_LATEX_TRIM, self.text)
         text = self.text
         begin = re.search(_ENVIRONMENT, text)
         if not begin:

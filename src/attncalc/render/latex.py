@@ -33,8 +33,9 @@ _PREAMBLE = r"""\usepackage[margin=2cm]{geometry}
 \usepackage[table]{xcolor}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{3pt}
+\setcounter{LTchunksize}{1000}
 \setlength{\LTleft}{1em}
-\setlength{\LTpre}{4pt}
+\setlength{\LTpre}{8pt}
 \setlength{\LTpost}{4pt}
 \raggedright
 \begin{document}"""
@@ -85,7 +86,7 @@ def _tabular(columns: str, header: list[str], rows: list[list[str]]) -> str:
         lines = [line[:-1] for line in lines]  # a long table may break across pages
     top = rf"\begin{{longtable}}[l]{{{columns}}}"
     return "\n".join(
-        [top, r"\toprule", head, r"\midrule\endhead", *lines, r"\bottomrule", r"\end{longtable}"]
+        [top, r"\toprule", head, r"\midrule", *lines, r"\bottomrule", r"\end{longtable}"]
     )
 
 

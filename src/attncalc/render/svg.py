@@ -5,10 +5,10 @@ import unicodedata
 from html import escape
 from typing import NamedTuple
 
-from attncalc.document import Block, Cell, Document, Matrix
+from attncalc.document import Block, Cell, Document, Heading, Matrix
 from attncalc.messages import InputError
 from attncalc.render.palette import heat_colours
-from attncalc.text import visible
+from attncalc.text import plain, visible
 
 _FONT = "font-family=\"system-ui, 'Segoe UI', 'Noto Sans', 'DejaVu Sans', sans-serif\""
 _SIZE = 14
@@ -56,7 +56,7 @@ def _heat_map(matrix: Matrix) -> Picture:
     slanted = longest > width + 4
     left = round(max(map(_extent, matrix.row_labels))) + 10
     top = 34 + round(longest * 0.75 + 12 if slanted else 22)
-    parts = [f'<text y="18" font-size="17" font-weight="600">{_text(matrix.name)}</text>']
+    parts = [f'<text y="18" font-size="16" font-weight="600">{_text(matrix.name)}</text>']
     for column, label in enumerate(matrix.column_labels):
         at = f"translate({left + (column + 0.5) * width:g},{top - 8})"
         how = (
@@ -104,7 +104,7 @@ def links(matrix: Matrix) -> str:
     for query, (label, row) in enumerate(zip(queries, cells, strict=True)):
         lines = "".join(
             f'<line x1="{left}" y1="{query * step + 12}" x2="{right}" y2="{key * step + 12}" '
-            f'stroke-opacity="{cell.heat**2:.2f}" stroke-width="{0.5 + 2.5 * cell.heat:.1f}"/>'
+            f'stroke-opacity="{cell.heat:.2f}" stroke-width="{0.5 + 2.5 * cell.heat:.1f}"/>'
             for key, cell in enumerate(row)
             if cell.heat and cell.heat > 0.07
         )
@@ -126,10 +126,17 @@ def render(document: Document) -> str:
     across = len(pictures) if len(pictures) < 4 else math.ceil(math.sqrt(len(pictures)))
     width = round(max(picture.width for picture in pictures)) + 2 * _MARGIN
     height = round(max(picture.height for picture in pictures)) + 2 * _MARGIN
-    size = (across * width, math.ceil(len(pictures) / across) * height)
+    first = document.blocks[0]
+    title = plain(first.line) if isinstance(first, Heading) and first.level == 1 else ""
+    top = 36 if title else 0
+    size = (
+        max(across * width, round(_extent(title, 20)) + 2 * _MARGIN),
+        math.ceil(len(pictures) / across) * height + top,
+    )
+    caption = f'<text x="{_MARGIN}" y="38" font-size="20" font-weight="700">{_text(title)}</text>'
     groups = "\n".join(
         f'<g transform="translate({i % across * width + _MARGIN},'
-        f'{i // across * height + _MARGIN})">'
+        f'{i // across * height + _MARGIN + top})">'
         f"\n{picture.body}\n</g>"
         for i, picture in enumerate(pictures)
     )
@@ -137,5 +144,5 @@ def render(document: Document) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" '
         f'viewBox="0 0 {size[0]} {size[1]}" {_FONT} font-size="{_SIZE}" fill="#1b1f24" '
         f'role="img" xml:lang="{document.language}">\n<title>{_text(document.title)}</title>\n'
-        f'<rect width="100%" height="100%" fill="#ffffff"/>\n{groups}\n</svg>\n'
+        f'<rect width="100%" height="100%" fill="#ffffff"/>\n{caption}\n{groups}\n</svg>\n'
     )

@@ -1,0 +1,1 @@
+complete --command attncalc --no-files --arguments "(env _ATTNCALC_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args _TYPER_COMPLETE_ARGS=(commandline -cp) attncalc)" --condition "env _ATTNCALC_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=is-args _TYPER_COMPLETE_ARGS=(commandline -cp) attncalc"
