@@ -121,6 +121,12 @@ def test_a_slip_is_followed_through_and_a_second_one_is_not():
     assert verdicts(PAIR, slip % 2.46)["context"] == "wrong"
 
 
+def test_the_first_wrong_step_is_worked_and_explain_works_the_rest():
+    answers = "scores: [[4, 4], [3, 7]]\ncontext: {see: [1.9, 0.4]}"
+    assert check(PAIR, answers).out.count("The working for") == 1
+    assert check(PAIR, answers, "--explain").out.count("The working for") == 2
+
+
 def test_blank_rows_follow_the_mistake_that_was_found():
     marks = verdicts(PAIR, "weights: {I: [0.12, 0.88]}\ncontext: {see: [1.02, 2.95]}")
     assert marks == {"weights": "wrong", "context": "follow-through"}

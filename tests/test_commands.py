@@ -53,6 +53,10 @@ def test_each_command_stops_at_its_step(arguments, results):
     assert worked["result"] == (matrices if len(results) > 1 else matrices[0])
 
 
+def test_one_stated_head_is_multihead_too():
+    assert cli("multihead", SENTENCE, "--heads", 1, "--json").json["result_steps"] == ["context"]
+
+
 def test_the_json_object():
     worked = cli("score", "--json", stdin="tokens: a b\nx: [[1, 0], [0, 1]]").json
     eye = [[1, 0], [0, 1]]

@@ -1,5 +1,6 @@
 """What a plan costs: shapes, parameters, multiply-adds and bytes. Nothing is computed."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array, Layer, Problem, Projection
 from attncalc.engine.tiled import BLOCK
-from attncalc.locales import language, say
+from attncalc.locales import language, phrases, say
 from attncalc.messages import InputError
 from attncalc.present.report import titled
 from attncalc.reading.keys import FORMAT
-from attncalc.text import plain, shape_text, size_text
+from attncalc.text import shape_text, size_text
 
 BYTES = {"float64": 8, "float32": 4, "float16": 2, "bfloat16": 2}
 _DOUBLINGS = (1, 2, 4, 8)
@@ -122,8 +123,7 @@ def cost_object(problem: Problem, lengths: Lengths, dtype: str) -> dict[str, Any
     }
 
 
-def _words(*keys: str) -> list[str]:
-    return [plain(say(f"cost.{key}")) for key in keys]
+_words = partial(phrases, "cost.")
 
 
 def _step_rows(problem: Problem, steps: dict[str, Any]) -> list[list[str]]:

@@ -1,6 +1,7 @@
 """Text with its meaning attached, so that no format mistakes a user's words for markup."""
 
 import unicodedata
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 
@@ -30,6 +31,10 @@ def plain(line: Line) -> str:
 
 def joined(separator: Line, lines: list[Line]) -> Line:
     return tuple(span for line in lines for span in (*separator, *line))[len(separator) :]
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
 def escaped(character: str) -> str:

@@ -38,7 +38,7 @@ def _layer(layer: Layer) -> dict[str, Any]:
         keys["heads"] = [_weights(own) for own in layer.projections]
     else:
         keys.update(*map(_weights, layer.projections))
-        if layer.heads > 1:
+        if layer.heads > 1 or layer.heads_stated:
             keys["heads"] = layer.heads
         if layer.kv_heads != layer.heads:
             keys["kv_heads"] = layer.kv_heads

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from attncalc.check.marking import Marking
 from attncalc.check.report import marking_object
 from attncalc.document import Block, Document, Heading, Paragraph, Table
-from attncalc.locales import language, say
+from attncalc.locales import language, phrases, say
 from attncalc.messages import InputError
 from attncalc.reading.keys import FORMAT
 from attncalc.text import plain
@@ -45,8 +46,7 @@ def class_object(results: Results, hint: bool) -> dict[str, Any]:
     }
 
 
-def _words(*keys: str) -> list[str]:
-    return [plain(say(f"check.class-{key}")) for key in keys]
+_words = partial(phrases, "check.class-")
 
 
 def _row(name: str, result: Marking | InputError) -> list[str]:

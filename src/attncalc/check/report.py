@@ -1,7 +1,7 @@
 """A marking as a Document and as JSON."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,11 +62,16 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
     }
 
 
+class Telling(NamedTuple):
+    decimals: int | None = None
+    hint: bool = False  # give no right value away
+    explain: bool = False  # work every wrong step
+
+
 class Reporter:
-    def __init__(self, marking: Marking, decimals: int | None, hint: bool) -> None:
+    def __init__(self, marking: Marking, telling: Telling) -> None:
         self.marking = marking
-        self.decimals = decimals
-        self.hint = hint
+        self.decimals, self.hint, self.explain = telling
         self.notation = Notation(marking.problem, marking.plan)
 
     def _places(self, mark: Mark) -> int:
@@ -182,7 +187,7 @@ class Reporter:
             yield from self._comparison(mark)
         if mark.verdict == "wrong":
             yield from self._reasons(mark)
-            if mark is self.marking.first_wrong and not self.hint:
+            if (self.explain or mark is self.marking.first_wrong) and not self.hint:
                 yield from self._working(mark)
 
     def document(self) -> Document:

@@ -35,6 +35,9 @@ def check(
         o.Text, o.argument("ANSWERS", "Answers as YAML, JSON or .npz, or a folder of them.")
     ] = None,
     hint: Annotated[bool, o.flag("--hint", "Say where and what kind, but not the answer.")] = False,
+    explain: Annotated[
+        bool, o.flag("--explain", "Work every wrong step, not only the first.")
+    ] = False,
     atol: Annotated[o.Text, o.text("--atol", "A fixed absolute tolerance.", "X")] = None,
     rtol: Annotated[o.Text, o.text("--rtol", "A fixed relative tolerance.", "X")] = None,
     query: Annotated[o.Text, o.text("--query", "Mark only this token's rows.", "TOKEN")] = None,
@@ -62,13 +65,14 @@ def check(
     Example:
       attncalc example homework | attncalc check
     """
+    from attncalc.check.report import Telling
     from attncalc.cli.output import Destination
     from attncalc.cli.submissions import Marker
 
     destination = Destination(format_name, as_json, output)
     keys = o.overrides(causal=causal, heads=heads, scale=scale, temperature=temperature)
     marker = Marker(keys, encoding, batch, _fixed(atol, rtol), query, (head, layer, step))
-    return marker.deliver(file, answers, destination, decimals, hint)
+    return marker.deliver(file, answers, destination, Telling(decimals, hint, explain))
 
 
 def register(app: typer.Typer, name: str) -> None:

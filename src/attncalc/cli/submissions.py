@@ -8,7 +8,7 @@ import numpy as np
 
 from attncalc.check.answers import Answer, AnswerReader
 from attncalc.check.marking import Marking, mark
-from attncalc.check.report import Reporter, marking_object
+from attncalc.check.report import Reporter, Telling, marking_object
 from attncalc.check.tolerance import Fixed
 from attncalc.cli import inputs, streams
 from attncalc.cli.output import Destination
@@ -20,6 +20,7 @@ from attncalc.reading.context import Context
 from attncalc.reading.decoding import file_error
 from attncalc.reading.labels import find_label
 from attncalc.reading.loading import Loaded, load
+from attncalc.text import some_of
 from attncalc.work.view import View, result_steps
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".npz", ".npy")
@@ -91,9 +92,7 @@ class Marker(NamedTuple):
         if not paths:
             raise InputError("check.empty-folder", path=folder, suffixes=", ".join(_SUFFIXES))
         if skipped := [path.name for path in found if path not in paths]:
-            streams.notify(
-                Message("check.skipped", names=", ".join(skipped[:8]) + ", …" * (len(skipped) > 8))
-            )
+            streams.notify(Message("check.skipped", names=some_of(skipped, 8)))
         results: dict[str, Marking | InputError] = {}
         files += paths
         for path in paths:
@@ -111,8 +110,7 @@ class Marker(NamedTuple):
         file: str | None,
         answers: str | None,
         destination: Destination,
-        decimals: int | None,
-        hint: bool,
+        telling: Telling,
     ) -> int:
         last = answers or file
         folder = Path(last) if last and _is_folder(last) else None
@@ -124,9 +122,9 @@ class Marker(NamedTuple):
             marking = self._mark(loaded, answers, files)
             destination.protect(files)
             if destination.format == "json":
-                destination.json(marking_object(marking, hint))
+                destination.json(marking_object(marking, telling.hint))
             else:
-                destination.document(Reporter(marking, decimals, hint).document())
+                destination.document(Reporter(marking, telling).document())
             return int(marking.first_wrong is not None)
 
         from attncalc.check.classroom import class_document, class_object, exit_status
@@ -134,7 +132,7 @@ class Marker(NamedTuple):
         results = self._class(loaded, folder or Path(), files)
         destination.protect(files)
         if destination.format == "json":
-            destination.json(class_object(results, hint))
+            destination.json(class_object(results, telling.hint))
         else:
             destination.document(class_document(results))
         return int(exit_status(results))

@@ -4,7 +4,7 @@ import sys
 
 from attncalc.check.answers import Answer, AnswerReader
 from attncalc.check.marking import mark
-from attncalc.check.report import Reporter
+from attncalc.check.report import Reporter, Telling
 from attncalc.cli import streams
 from attncalc.cli.output import show
 from attncalc.document import Block, Document, Paragraph
@@ -72,7 +72,7 @@ def tutor(exercise: Exercise) -> int:
                 last = marking.marks[-1]
                 again = last.verdict == "wrong" and tries_left > 0
                 brief = again or last.verdict == "correct"
-                _show(*Reporter(marking._replace(marks=[last]), None, brief).verdict(last))
+                _show(*Reporter(marking._replace(marks=[last]), Telling(hint=brief)).verdict(last))
                 if not again:
                     finished = answer.filled.all() or last.verdict == "wrong"
                     verdicts.append(last.verdict if finished else "unfinished")

@@ -39,6 +39,7 @@ class Layer(NamedTuple):
     normalize: str = "softmax"
     dropout: Dropout | None = None
     residual: bool = False
+    heads_stated: bool = False  # `heads: 1` is a multi-head problem of one head
 
 
 class Problem(NamedTuple):

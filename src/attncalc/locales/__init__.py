@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from importlib import import_module
 
-from attncalc.text import Line, Span
+from attncalc.text import Line, Span, plain
 
 LANGUAGES = ("en", "zh")
 Catalogue = dict[str, tuple[str, str]]
@@ -46,3 +46,8 @@ def say(key: str, /, **arguments: object) -> Line:
             value = arguments[piece] if position % 2 else piece
             spans.extend(value if isinstance(value, tuple) else [Span("text", str(value))])
     return tuple(span for span in spans if span.text)
+
+
+def phrases(prefix: str, *names: str) -> list[str]:
+    """Short texts with no arguments, such as a table's header."""
+    return [plain(say(prefix + name)) for name in names]

@@ -1,13 +1,14 @@
 """Views over all of a model's heads: their specialities, one token's gaze, and one link."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from attncalc.document import Block, Document, Heading, Paragraph, Table
 from attncalc.engine.problem import Array
-from attncalc.locales import language, say
+from attncalc.locales import language, phrases, say
 from attncalc.models.habits import MEASURES, measures, resting_places, speciality
 from attncalc.models.sentences import Sentence
 from attncalc.present.digits import written
@@ -26,8 +27,7 @@ def library_index(layer: int, head: int) -> str:
     return f"attentions[{layer - 1}][{head - 1}]"
 
 
-def _words(*keys: str) -> list[str]:
-    return [plain(say(f"model.{key}")) for key in keys]
+_words = partial(phrases, "model.")
 
 
 def _address(layer: int, head: int) -> dict[str, Any]:

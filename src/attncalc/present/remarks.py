@@ -14,7 +14,7 @@ from attncalc.locales import say
 from attncalc.present import equations as eq
 from attncalc.present.digits import written
 from attncalc.present.notation import Notation, symbol
-from attncalc.text import Line, joined, math, words
+from attncalc.text import Line, joined, math, some_of, words
 from attncalc.work.compute import Work
 
 _SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
@@ -86,10 +86,6 @@ def tiny_inputs(values: Array, places: int) -> Iterator[Block]:
         yield Paragraph(say("steps.tiny"), "note")
 
 
-def _names(labels: list[str]) -> str:
-    return ", ".join(labels[:_NAMED]) + ", …" * (len(labels) > _NAMED)
-
-
 def saturation(step: Step, work: Work) -> Iterator[Block]:
     if not isinstance(step.op, weights.Softmax):
         return
@@ -100,7 +96,9 @@ def saturation(step: Step, work: Work) -> Iterator[Block]:
             shares = step.op.apply(Arithmetic(), step.whole(), given)
     stuck = (shares.max(axis=1) > _SATURATED) & ((given != HIDDEN).sum(axis=1) > 1)
     if stuck.any():
-        tokens = _names([work.problem.tokens[rows[index]] for index in np.flatnonzero(stuck)])
+        tokens = some_of(
+            [work.problem.tokens[rows[index]] for index in np.flatnonzero(stuck)], _NAMED
+        )
         yield Paragraph(say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
 
 

@@ -35,7 +35,16 @@ class Context:
         return parse_text(decode(data, name, self.encoding, self.warnings), name)
 
 
+def _without_fence(text: str) -> str:
+    """A file copied from Markdown may still stand between its lines of backticks."""
+    if not text[:100].lstrip().startswith("```") or not text[-100:].rstrip().endswith("```"):
+        return text
+    before, _, inside = text.rstrip().removesuffix("```").partition("```")
+    return before + "\n" + inside.partition("\n")[2]
+
+
 def parse_text(text: str, name: str) -> Node:
+    text = _without_fence(text)
     try:
         return parse_json(text, name)
     except NotJson:

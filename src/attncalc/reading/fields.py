@@ -7,6 +7,7 @@ from attncalc.messages import InputError
 from attncalc.reading.keys import Keys
 from attncalc.reading.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.tree import Entries, Node, Scalar
+from attncalc.text import some_of
 
 _TRUE, _FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
 _MAY_BE_EMPTY = ("title", "description", "answers")
@@ -22,7 +23,7 @@ def suggest_among(error: InputError, wanted: str, names: list[str]) -> InputErro
 
     if nearest := get_close_matches(wanted, names, 1, 0.6):
         return error.suggest("read.nearest", name=nearest[0])
-    return error.suggest("read.choices", names=", ".join(names[:24]) + ", …" * (len(names) > 24))
+    return error.suggest("read.choices", names=some_of(names, 24))
 
 
 def repeated(key: Scalar, first: Scalar) -> InputError:

@@ -77,6 +77,7 @@ class LayerReader:
             normalize=fields.choice("normalize", "softmax"),
             dropout=self._dropout(),
             residual=self._residual(width),
+            heads_stated="heads" in fields,
         )
         return layer, width
 

@@ -1,18 +1,18 @@
 """Work a view of a problem, densely or in tiles as its size and its audience allow."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
+from attncalc.engine.arithmetic import Arithmetic, floats
 from attncalc.engine.builder import build
-from attncalc.engine.ops import Columns, Dot, Given, Project, Region, Same
+from attncalc.engine.ops import Columns, Dot, Given, Project, Same
 from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
 from attncalc.engine.problem import Array, Problem
-from attncalc.engine.scores import Mask
-from attncalc.engine.weights import DivideBySum, Normalize
+from attncalc.engine.weights import Normalize
 from attncalc.messages import InputError, Message
+from attncalc.work.doubts import doubts
 from attncalc.work.memory import require_memory
 from attncalc.work.view import View, result_steps, shown_steps
 
@@ -131,57 +131,5 @@ def work(
         rows,
         lambda step: advance(_cells(step, partial) * isinstance(step.op, Normalize)),
     )
-    warnings = list(_warnings(problem, plan.leading_to(s.id for s in shown), trace))
+    warnings = list(doubts(problem, plan.leading_to(s.id for s in shown), trace))
     return Work(problem, view, plan, trace, shown, result, left_out, warnings, edits)
-
-
-def _blind_rows(scores: Step, trace: Trace) -> list[int]:
-    if scores.id in trace.values:
-        blind = (trace.values[scores.id] == HIDDEN).all(axis=1)
-        return [
-            row for row, is_blind in zip(trace.rows_of(scores.id), blind, strict=True) if is_blind
-        ]
-    if not isinstance(scores.op, Mask):
-        return []
-    queries, keys = scores.shape
-    rows = []
-    for start in range(0, queries, 256):
-        block = np.arange(start, min(start + 256, queries))
-        some_see, all_see = scores.op.span(block, keys)
-        if scores.op.keep is not None or not all_see:
-            seen = some_see or range(0)
-            rows += block[~scores.op.visible(Region(block, seen)).any(axis=1)].tolist()
-    return rows
-
-
-def _has_negative(scores: Step, plan: Plan, trace: Trace) -> bool:
-    values = trace.values.get(scores.id)
-    if values is None:  # tiled, so some rows stand for all
-        sample = tuple(range(0, scores.shape[0], -(-scores.shape[0] // 64)))
-        known = {
-            key: trace.values[key]
-            for key in plan.leading_to([scores.id]).steps
-            if key in trace.values
-        }
-        given = (plan[key]._replace(op=Given(held), inputs=()) for key, held in known.items())
-        values = evaluate(plan.replacing(given).leading_to([scores.id]), trace.calc, sample).values[
-            scores.id
-        ]
-    numbers = floats(values)
-    return bool(((numbers < 0) & (numbers != HIDDEN)).any())
-
-
-def _warnings(problem: Problem, plan: Plan, trace: Trace) -> Iterator[Message]:
-    blind: set[int] = set()
-    negative = False
-    for step in plan:
-        if isinstance(step.op, Normalize):
-            scores = plan[step.inputs[0]]
-            blind.update(_blind_rows(scores, trace))
-            if isinstance(step.op, DivideBySum):
-                negative = negative or _has_negative(scores, plan, trace)
-    if blind:
-        names = ", ".join(problem.tokens[row] for row in sorted(blind)[:8])
-        yield Message("work.sees-nothing", tokens=names + ", …" * (len(blind) > 8))
-    if negative:
-        yield Message("work.negative-shares")

@@ -32,7 +32,7 @@ def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
         return "scores"
     if view.command == "qkv" and not layer.projections and "q" not in inputs:
         return "w_q"
-    if view.command == "multihead" and layer.heads == 1 and not layer.output:
+    if view.command == "multihead" and not layer.heads_stated and not layer.output:
         return "heads"
     if view.command in ("mix", "qkv", "multihead") and not has_values:
         return "w_v" if "x" in inputs else "v"
