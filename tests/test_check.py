@@ -44,6 +44,7 @@ def verdicts(problem, answers, *options):
         ({"scores": [0] * 6}, "weights: [0.17, 0.17, 0.17, 0.17, 0.17, 0.15]"),
         ({"scores": [0] * 3}, "weights: [1/3, 1/3, 0.33]"),
         (PAIR, "weights: {see: [0.12, 0.88], I: ?}"),
+        (PAIR, "context: {see: [1.1199999999999999, 2.6400000000000006]}"),
         (PAIR, "weights: {2: {see: 0.88}}"),
         (PAIR, "scaled: [[-1, 0], [-2, 0]]"),
         (PAIR, "scores: [[1, 2], [1.5, 3.5]]\nweights: {I: [0.27, 0.73]}"),

@@ -8,8 +8,10 @@ import numpy as np
 
 from attncalc.check.answers import Answer
 from attncalc.check.mistakes import MISTAKES, possible_mistakes
+from attncalc.check.precision import distance, precision_of
+from attncalc.check.replays import too_coarse
 from attncalc.check.rewrites import Change, attempt
-from attncalc.check.tolerance import Judge, distance, precision_of, too_coarse
+from attncalc.check.tolerance import Judge
 from attncalc.engine.arithmetic import Arithmetic
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array

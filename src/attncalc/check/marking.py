@@ -9,9 +9,10 @@ from attncalc.check.answers import Answer, misshapen
 from attncalc.check.crowds import Written
 from attncalc.check.diagnosis import Detective, Diagnosis
 from attncalc.check.methods import other_forms
+from attncalc.check.precision import distance, precision_of
 from attncalc.check.properties import broken_properties
 from attncalc.check.rewrites import attempt, sibling
-from attncalc.check.tolerance import Fixed, Judge, distance, precision_of
+from attncalc.check.tolerance import Fixed, Judge
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
 from attncalc.engine.plan import Plan, Step, Trace, evaluate
 from attncalc.engine.problem import Array, Problem

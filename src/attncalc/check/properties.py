@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from attncalc.check.answers import Answer
-from attncalc.check.tolerance import distance, precision_of
+from attncalc.check.precision import distance, precision_of
 from attncalc.engine import ops
 from attncalc.engine.arithmetic import HIDDEN
 from attncalc.engine.plan import Step, Trace

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.check.marking import Mark, Marking
-from attncalc.check.tolerance import precision_of
+from attncalc.check.precision import precision_of
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Tone
 from attncalc.document import Mark as CellMark
 from attncalc.engine import ops
