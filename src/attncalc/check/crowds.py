@@ -12,7 +12,9 @@ from attncalc.engine.ops import Edited
 from attncalc.engine.problem import Array
 
 _PRODUCTS_AT_ONCE = 4_000_000
-_PRINTED_DECIMALS = range(2, 9)
+_CELLS_LOOKED_AT = 10_000
+# 64ths and 20ths are chosen, not rounded. From there on, the index is the number of decimals.
+_GRAINS = np.array([64, 20, *(10**decimals for decimals in range(2, 9))])
 
 
 def shortened(value: Array, unit: Array | float, push: Array | float = 0.5) -> Array:
@@ -154,15 +156,13 @@ class Noisy(Crowd):
 
     def _print_unit(self, values: Array) -> float:
         """The last digit of an input that may have been rounded for print, or 0."""
-        values = values[np.isfinite(values)]
-        meant = (np.allclose(values * n, np.rint(values * n), 0, 1e-9) for n in (64, 20))
-        if not self.printed_inputs or any(meant):  # eighths and twentieths are chosen, not rounded
+        if not self.printed_inputs:
             return 0.0
-        for decimals in (1, *_PRINTED_DECIMALS):
-            if np.allclose(values, values.round(decimals), rtol=1e-13, atol=0):
-                # Two decimals are taken as meant, unless the answers have no more.
-                return 10.0**-decimals if decimals >= min(self.decimals, 3) else 0.0
-        return 0.0
+        multiples = values[np.isfinite(values)][:_CELLS_LOOKED_AT, None] * _GRAINS
+        is_whole = (np.abs(multiples - np.rint(multiples)) <= 1e-13 * np.abs(multiples)).all(axis=0)
+        decimals = int(is_whole.argmax())
+        # Two decimals are taken as meant, unless the answers have no more.
+        return 10.0**-decimals if decimals >= min(self.decimals, 3) else 0.0
 
     def take(self, given: Array | float) -> Array:
         values = self.exact(given)

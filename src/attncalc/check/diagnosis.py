@@ -76,9 +76,14 @@ class Detective:
                 if _size(off[self.rows]) < self.gap * 0.6:
                     suspects.append(Suspect(names, change, replay, _size(off)))
         # Differences far below the last digit are no reason to upset the usual order.
-        grain = float(precision_of(self.answer).half_unit.min()) / 50 + 1e-12
+        half_unit = float(precision_of(self.answer).half_unit.min())
+        grain = half_unit / 50 + 1e-12
         suspects.sort(key=lambda suspect: round(suspect.off / grain))
-        fitting = list(filter(None, (self._judged(s, len(tried)) for s in suspects[:_CLOSEST])))
+        fitting: list[Suspect] = []
+        for suspect in suspects[:_CLOSEST]:
+            if fitting and fitting[0].whole and suspect.off > 10 * (fitting[0].off + half_unit):
+                break  # far behind one that explains everything
+            fitting += filter(None, [self._judged(suspect, len(tried))])
         return [suspect for suspect in fitting if suspect.whole] or fitting
 
     def _judged(self, suspect: Suspect, among: int) -> Suspect | None:
