@@ -50,8 +50,9 @@ def _run(problem: _Problem, dtype: str, hand: int | None, audience: Audience) ->
     calc = Arithmetic(dtype) if hand is None else Hand(hand)
     view, edits = continuation(loaded, View(), calc)
     done = work(loaded.problem, view, calc, audience=audience, edits=edits)
+    tokens = loaded.problem.tokens
     return Result(
-        tuple(loaded.problem.tokens[row] for row in done.rows(done.result[0])),
+        tokens if view.query is None else (tokens[view.query],),
         {step.id: floats(done.matrix(step)) for step in done.shown},
         done.result_array(),
         tuple(map(str, context.warnings + done.warnings)),

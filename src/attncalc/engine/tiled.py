@@ -83,6 +83,7 @@ class RowBlock:
         self.largest = np.full((len(rows), 1), HIDDEN, dtype=calc.dtype)
         self.total = np.zeros_like(self.largest)
         self.mixed = np.zeros((len(rows), v.shape[1]), dtype=calc.dtype)
+        self._ones = np.ones(len(k), dtype=calc.dtype)  # a product sums rows faster than sum()
         self.some_see = self.all_see = range(len(k))
         if chain.mask:
             self.some_see, self.all_see = chain.mask.span(rows, len(k))
@@ -108,31 +109,35 @@ class RowBlock:
         return scores
 
     def _gather(self, at: Region, parts: Array, rows: slice = slice(None)) -> None:
-        self.total[rows, 0] += parts @ np.ones(parts.shape[1], dtype=parts.dtype)
+        self.total[rows, 0] += parts @ self._ones[: parts.shape[1]]
         if self.chain.drop:
             parts = self.chain.drop.apply(self.calc, at, parts)
         self.mixed[rows] += parts @ self.v[at.columns.start : at.columns.stop]
 
-    def _pieces(self, keys: range) -> Iterator[tuple[Region, slice]]:
-        """A block on a mask's edge in strips of queries, each with the keys that it may see."""
-        if self.chain.mask is None or self._is_inside(keys):
-            yield Region(self.rows, keys), slice(None)
-            return
-        for strip in blocks(range(len(self.rows)), _STRIP):
-            rows = slice(strip.start, strip.stop)
-            seen, _ = self.chain.mask.span(self.rows[rows], len(self.k))
-            if part := range(max(seen.start, keys.start), min(seen.stop, keys.stop)):
-                yield Region(self.rows[rows], part), rows
+    def _add_unshifted(self, at: Region, rows: slice, visible: Array | None = None) -> None:
+        """`visible` is for the last columns; those before it are all visible."""
+        parts = self._scores(at, rows)
+        np.exp(parts, out=parts)
+        if visible is not None and visible.size:
+            parts[:, -visible.shape[1] :] *= visible
+        self._gather(at, parts, rows)
 
     def add_harmless(self, keys: range) -> None:
-        for at, rows in self._pieces(keys):
+        mask, at = self.chain.mask, Region(self.rows, keys)
+        if mask is None or self._is_inside(keys):
             visible = self._visible(at)
             if visible is None or visible.any():
-                parts = self._scores(at, rows)
-                np.exp(parts, out=parts)
-                if visible is not None:
-                    np.copyto(parts, 0, where=~visible)
-                self._gather(at, parts, rows)
+                self._add_unshifted(at, slice(None), visible)
+            return
+        # On a mask's edge, each strip of queries takes only the keys that it may see.
+        for strip in blocks(range(len(self.rows)), _STRIP):
+            rows = slice(strip.start, strip.stop)
+            some_see, all_see = mask.span(self.rows[rows], len(self.k))
+            if part := range(max(some_see.start, keys.start), min(some_see.stop, keys.stop)):
+                is_clear = mask.keep is None and part.start in all_see
+                edge = range(min(all_see.stop, part.stop), part.stop) if is_clear else part
+                visible = mask.visible(Region(self.rows[rows], edge))
+                self._add_unshifted(Region(self.rows[rows], part), rows, visible)
 
     def add(self, keys: range, keep_scores: bool = False) -> Tile:
         at = Region(self.rows, keys)
@@ -211,11 +216,8 @@ class Tiled(Op):
         def work(span: range) -> None:
             rows = slice(span.start, span.stop)
             block = RowBlock(self.chain, calc, at.rows[rows], q[rows], k, v)
-            add = (
-                block.add_harmless
-                if moderate_values and block.is_harmless(longest_key)
-                else block.add
-            )
+            harmless = moderate_values and block.is_harmless(longest_key)
+            add = block.add_harmless if harmless else block.add
             for keys in blocks(block.some_see, self.block[1]):
                 if stopped.is_set():
                     return

@@ -134,7 +134,7 @@ def _tokens(
         )
 
     def numbered(count: int) -> tuple[str, ...]:
-        return tuple(str(number + 1) for number in range(count))
+        return tuple(map(str, range(1, count + 1)))
 
     tokens = tokens or numbered(grids[start].values.shape[-2])
     header = grids[start].header if start in ("scores", "weights") else ()
