@@ -91,6 +91,15 @@ def test_which_scale_applies(problem, factor):
         close(worked["scaled"], [[2 * factor]])
 
 
+def test_heads_of_unequal_widths_are_each_scaled_rightly():
+    heads = [{"w_q": [[1] * width], "w_k": [[1] * width]} for width in (4, 9)]
+    for scale, expected in (("1/sqrt(d_k)", [2, 3]), ("1/sqrt(4)", [2, 4.5])):
+        worked = cli("softmax", "--json", stdin={"x": [[1]], "heads": heads, "scale": scale}).json
+        assert [worked["steps"][f"head{n}.scaled"][0][0] for n in (1, 2)] == expected
+    with pytest.raises(attncalc.InputError, match="equally wide"):
+        steps(x=[[1]], heads=heads, scale="1/d_k")
+
+
 def test_adjustments_come_in_their_order():
     worked = steps(scores=[[8, 0]], scale=0.5, temperature=2, softcap=3, score_bias=[1, "-inf"])
     assert list(worked) == ["scores", "scaled", "tempered", "capped", "biased", "masked", "weights"]

@@ -90,8 +90,8 @@ SENTENCES: Catalogue = {
         "`{key}` 里有 {count} 个矩阵，但头数是 {heads}。",
     ),
     "unequal-heads": (
-        "`w_a` needs heads whose queries are all equally wide.",
-        "使用 `w_a` 时，各个头的查询维度必须相同。",
+        "`{key}` needs heads whose queries are all equally wide.",
+        "使用 `{key}` 时，各个头的查询维度必须相同。",
     ),
     "too-many-heads": (
         "The layers have too many heads in all: the limit is {limit}.",

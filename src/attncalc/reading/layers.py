@@ -15,7 +15,7 @@ from attncalc.text import shape_text
 
 
 class _Widths(NamedTuple):
-    d_k: int | None  # None when the file starts from scores or weights without one
+    d_k: int | None  # None when it is not known, or differs between the heads
     context: int | None  # None when there are no values
 
 
@@ -141,9 +141,12 @@ class LayerReader:
             )
             for own, owner in zip(projections, owners, strict=True)
         ]
-        if len({widths.d_k for widths in each}) > 1 and "w_a" in self.fields:
-            raise self.fields.key("w_a").error("problem.unequal-heads")
-        return _Widths(each[0].d_k, sum(widths.context or 0 for widths in each) or None)
+        alike = len({widths.d_k for widths in each}) == 1
+        if not alike and "w_a" in self.fields:
+            raise self.fields.key("w_a").error("problem.unequal-heads", key="w_a")
+        return _Widths(
+            each[0].d_k if alike else None, sum(widths.context or 0 for widths in each) or None
+        )
 
     def _head_widths(
         self, parts: dict[str, Sized], owner: Fields, heads: int, kv_heads: int
@@ -196,7 +199,7 @@ class LayerReader:
 
     def _w_a(self, d_k: int | None) -> Array | None:
         fields = self.fields
-        if fields.choice("scoring", "dot") == "dot" or d_k is None:
+        if fields.choice("scoring", "dot") == "dot":
             if "w_a" in fields:
                 raise fields.key("w_a").error(
                     "problem.needs", key="w_a", needed="scoring: additive"
@@ -206,6 +209,7 @@ class LayerReader:
             raise fields.key("scoring").error(
                 "problem.needs", key="scoring: additive", needed="w_a"
             )
+        assert d_k is not None  # additive scoring starts from queries, all equally wide
         values = self.shapes.grid(fields, "w_a").values
         if values.shape == (self.heads, d_k):
             return values

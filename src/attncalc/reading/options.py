@@ -49,6 +49,10 @@ class OptionReader:
                 raise fields["scale"].error("problem.scale-word", text=text)
             fields.number("scale")
             value = read_number(fields.scalar("scale"), "scale", self.shapes.context)
+        elif d_k is None and "x" in self.problem.inputs:  # listed heads of unequal widths
+            if not re.fullmatch(r"1 ?/ ?(sqrt|√)\(?d_k\)?", named):
+                raise fields["scale"].error("problem.unequal-heads", key=f"scale: {text}")
+            return "1/sqrt(d_k)"
         elif d_k is None:
             raise fields["scale"].error("problem.needs", key=f"scale: {text}", needed="d_k")
         else:
