@@ -53,8 +53,14 @@ def visible(text: str) -> str:
     )
 
 
-def shape_text(shape: tuple[int, ...]) -> str:
-    return " × ".join(map(str, shape))
+def shape_text(shape: tuple[int, ...], turn: bool = False) -> str:
+    """With `turn`, as the layout that writes tokens as columns has it."""
+    return " × ".join(map(str, (*shape[:-2], *shape[-2:][::-1]) if turn else shape))
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """The labels of things that have no names."""
+    return tuple(map(str, range(1, count + 1)))
 
 
 def size_text(size: float) -> str:

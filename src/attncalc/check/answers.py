@@ -55,8 +55,8 @@ def _blank(step: Step, node: Node) -> Answer:
 
 
 def misshapen(answer: Answer, step: Step, problem: Problem) -> InputError:
-    order = -1 if problem.layout == "columns" else 1
-    shape, other = shape_text(answer.values.shape[::order]), shape_text(step.shape[::order])
+    turn = problem.layout == "columns"
+    shape, other = shape_text(answer.values.shape, turn), shape_text(step.shape, turn)
     error = answer.node.error("check.shape", step=step.id, shape=shape, other=other)
     if answer.values.shape == (1, step.shape[1]):
         return error.suggest("check.one-row-fix", step=step.id, token=problem.tokens[0])

@@ -54,8 +54,9 @@ class _Marker:
     ) -> None:
         self.problem, self.plan, self.judge = problem, plan, Judge(fixed)
         needed = [*answers, *(m.id for k in answers if (m := sibling(plan, plan[k], "masked")))]
-        require_affordable(plan.leading_to(needed), Arithmetic(), set(), copies=4)
-        self.truth = evaluate(plan.leading_to(needed), Arithmetic())
+        reached, calc = plan.leading_to(needed), Arithmetic()
+        require_affordable(reached, calc, set(), copies=4)
+        self.truth = evaluate(reached, calc)
         self.answers = {key: self._with_hidden(plan[key], a) for key, a in answers.items()}
         self.own: dict[str, tuple[Array, Array]] = {}  # values, and how far each may be rounded
         self.wrong: set[str] = set()
@@ -131,6 +132,17 @@ class _Marker:
         case = (step, self.answers[step.id], own.values[step.id], rows)
         return Detective(self.plan, self.with_own, self.judge, *case).diagnose()
 
+    def _carried_over(self, step: Step, from_own: Array) -> Array:
+        """The cells that an earlier slip has moved away from the exact result."""
+        answer, expected = self.answers[step.id], self.truth.values[step.id]
+        off = distance(answer.values, expected)
+        if self.judge.fixed:
+            differs = self.judge.wrong_cells(self.plan, step, answer, expected)
+        else:
+            size = np.abs(np.nan_to_num(expected, neginf=0))
+            differs = off > 2 * precision_of(answer).half_unit + 1e-5 * size
+        return np.asarray(differs & (distance(answer.values, from_own) < off))
+
     def _mark(self, step: Step) -> Mark:
         answer, expected, own = (
             self.answers[step.id],
@@ -138,7 +150,6 @@ class _Marker:
             self._own_trace(step),
         )
         mark = Mark(step, answer, "correct", expected, np.zeros(answer.values.shape, bool), own)
-        follows_slip = not self.wrong.isdisjoint(self.plan.leading_to([step.id]).steps)
         from_own = own.values[step.id]
         if answer.values.shape != step.shape:
             if from_own.shape == answer.values.shape and self._is_right(own.plan, step):
@@ -154,17 +165,10 @@ class _Marker:
         if own is not self.truth and wrong.any():
             wrong &= self.judge.wrong_cells(self._with_more_digits(), step, answer, expected)
         if not wrong.any():
-            off = distance(answer.values, expected)
-            if self.judge.fixed:
-                differs = self.judge.wrong_cells(self.plan, step, answer, expected)
-            else:
-                differs = off > 2 * precision_of(answer).half_unit + 1e-5 * np.abs(
-                    np.nan_to_num(expected, neginf=0)
-                )
-            differs &= distance(answer.values, from_own) < off
-            if follows_slip and differs.any():
-                return mark._replace(verdict="follow-through", cells=differs)
-            return mark
+            if self.wrong.isdisjoint(self.plan.leading_to([step.id]).steps):
+                return mark
+            carried = self._carried_over(step, from_own)
+            return mark._replace(verdict="follow-through", cells=carried) if carried.any() else mark
         if method := self._other_method(step):
             return mark._replace(method=method)
         notation = Notation(self.problem, self.plan)

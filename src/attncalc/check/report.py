@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from attncalc.check.answers import misshapen
 from attncalc.check.marking import Mark, Marking
 from attncalc.check.precision import precision_of
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Tone
@@ -20,7 +21,7 @@ from attncalc.present.tables import transposed
 from attncalc.present.working import Working
 from attncalc.reading.keys import FORMAT
 from attncalc.reading.matrices import FRACTION
-from attncalc.text import Line, joined, plain, shape_text, words
+from attncalc.text import Line, joined, plain, words
 
 _TONES: dict[str, Tone] = {"correct": "good", "follow-through": "follow", "wrong": "bad"}
 _ROWS, _COLUMNS, _WORKED_CELLS = 12, 16, 4
@@ -90,9 +91,7 @@ class Reporter:
     def _comparison(self, mark: Mark) -> Iterator[Block]:
         step, filled = mark.step, mark.answer.filled
         if filled.shape != step.shape:
-            order = -1 if self.notation.transposed else 1
-            shape, other = shape_text(filled.shape[::order]), shape_text(step.shape[::order])
-            yield Paragraph(say("check.shape", step=step.id, shape=shape, other=other))
+            yield Paragraph(misshapen(mark.answer, step, self.marking.problem).message.line())
             return
         rows, columns = np.flatnonzero(filled.any(axis=1)), np.arange(step.shape[1])
         if len(rows) > _ROWS or len(columns) > _COLUMNS:

@@ -4,7 +4,7 @@ from attncalc.engine import ops, positions, scores, weights
 from attncalc.engine.plan import Axis, Plan, Step
 from attncalc.engine.problem import Problem
 from attncalc.locales import say
-from attncalc.text import Line, math, words
+from attncalc.text import Line, math, numbered, words
 
 _SYMBOLS = {
     "x": "X",
@@ -94,7 +94,7 @@ class Notation:
             return problem.tokens if axis == "query" else problem.key_tokens
         if axis == "input" and len(problem.features) == count:
             return problem.features
-        return tuple(str(number + 1) for number in range(count))
+        return numbered(count)
 
     def row_label(self, step: Step, row: int) -> str:
         return self.labels(step.rows, step.shape[0])[row]

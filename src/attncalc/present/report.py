@@ -22,7 +22,7 @@ _CELL_WORKINGS = 50_000
 
 
 def step_heading(notation: Notation, step: Step) -> Heading:
-    shape = shape_text(step.shape[::-1] if notation.transposed else step.shape)
+    shape = shape_text(step.shape, notation.transposed)
     return Heading(3, notation.name(step), notation.formula(step), f"{shape}, {step.id}")
 
 
@@ -41,7 +41,7 @@ def parameter_blocks(step: Step, notation: Notation, style: Style) -> Iterator[B
             notation.labels("feature", len(values)),
             notation.labels("feature", values.shape[1]),
         )
-        shape = shape_text(values.shape[::-1] if turn else values.shape)
+        shape = shape_text(values.shape, turn)
         yield Paragraph(say("steps.parameter", name=math(name), shape=shape), "note")
         if style.hand is not None:
             from attncalc.engine.hand import Hand
@@ -161,7 +161,7 @@ class _Report:
             parts = [working.parts(step, row) for row in rows]
             shifted = any(part.shift for part in parts)
             name = say("steps.exponentials")
-            shape = shape_text(step.shape[::-1] if turn else step.shape)
+            shape = shape_text(step.shape, turn)
             yield Heading(3, name, math("e^(s - max)" if shifted else "e^(s)"), shape)
             if shifted:
                 yield Paragraph(self.notation.say("steps.shifted"), "note")
@@ -178,7 +178,7 @@ class _Report:
         elif work.view.command == "mix" and isinstance(step.op, ops.Mix) and len(rows) == 1:
             name = say("steps.weighted", token=work.problem.tokens[rows[0]])
             weighted = working.weighted(step, rows[0])
-            shape = shape_text(weighted.shape[::-1] if turn else weighted.shape)
+            shape = shape_text(weighted.shape, turn)
             yield Heading(3, name, math("a_j × v_j"), shape)
             labels = (work.problem.key_tokens, self._labels(step)[1])
             sums = work.matrix(step)[0]

@@ -119,5 +119,5 @@ def _summary(values: Array, places: int, turn: bool) -> Paragraph:
     with np.errstate(all="ignore"):
         figures = {"least": numbers.min(), "mean": numbers.mean(dtype=float), "most": numbers.max()}
     texts = {name: written(value, places) for name, value in figures.items()}
-    shape = shape_text(values.shape[::-1] if turn else values.shape)
+    shape = shape_text(values.shape, turn)
     return Paragraph(say("steps.corners", shape=shape, **texts), "note")

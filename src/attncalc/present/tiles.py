@@ -12,7 +12,7 @@ from attncalc.engine.tiled import Tile, chain_before
 from attncalc.locales import say
 from attncalc.present import equations as eq
 from attncalc.present.tables import Style, matrix_blocks
-from attncalc.text import math, plain, words
+from attncalc.text import math, numbered, plain, words
 from attncalc.work.compute import Work
 from attncalc.work.tiles import passes
 
@@ -76,7 +76,7 @@ def tile_blocks(
             yield from matrix_blocks(plain(title), table, labels, style)
         title = say("steps.tile-result", queries=", ".join(queries))
         yield Heading(3, title, math("o / l"))
-        columns = [str(column + 1) for column in range(mix.shape[1])]
+        columns = numbered(mix.shape[1])
         yield from matrix_blocks(plain(title), one.result, (queries, columns), style)
     saved = moved.stored - moved.tiled
     yield Paragraph(

@@ -82,8 +82,8 @@ class LayerReader:
         return Projection(weight, self.shapes.vector(fields, f"b_{letter}", target))
 
     def _sized_weight(self, letter: str, weight: Array) -> Sized:
-        typed = weight.shape if self.shapes.layout == "in-out" else weight.shape[::-1]
-        return Sized(f"w_{letter}", shape_text(typed), weight.shape[1])
+        typed = shape_text(weight.shape, turn=self.shapes.layout != "in-out")
+        return Sized(f"w_{letter}", typed, weight.shape[1])
 
     def _head_fields(self) -> list[Fields]:
         node = self.fields["heads"] if "heads" in self.fields else None

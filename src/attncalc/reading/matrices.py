@@ -14,6 +14,7 @@ from attncalc.reading.json_tree import spelled_out
 from attncalc.reading.keys import FILE_KEYS
 from attncalc.reading.numbers import NotANumber, decimals_typed, narrow, parse_number
 from attncalc.reading.tree import Entries, Items, Node, Numbers, Scalar, Source
+from attncalc.text import shape_text
 
 # Scores may hold -inf; flags are 1/0 or true/false; answers may hold -inf and blanks.
 Cells = Literal["numbers", "scores", "flags", "answers"]
@@ -129,7 +130,7 @@ class MatrixReader:
         if len(set(shapes)) > 1:
             usual = max(dict.fromkeys(shapes), key=shapes.count)
             odd = next(index for index, shape in enumerate(shapes) if shape != usual)
-            sizes = [" × ".join(map(str, shape)) for shape in (shapes[odd], usual)]
+            sizes = [shape_text(shape) for shape in (shapes[odd], usual)]
             raise items[odd].error(
                 "matrix.ragged" if all(sizes) else "matrix.mixed",
                 key=self.key,

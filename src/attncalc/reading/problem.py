@@ -15,6 +15,7 @@ from attncalc.reading.layers import LayerReader, count_heads
 from attncalc.reading.matrices import Cells, Grid
 from attncalc.reading.shapes import ShapeError, Shapes, by_key, in_order
 from attncalc.reading.tree import Items, Node, Scalar
+from attncalc.text import numbered
 
 
 def read_problem(fields: Fields, context: Context) -> Problem:
@@ -132,9 +133,6 @@ def _tokens(
         raise shapes.misfit(
             fields["v"], "v", shapes.typed(grids["v"].values.shape), other, "values"
         )
-
-    def numbered(count: int) -> tuple[str, ...]:
-        return tuple(map(str, range(1, count + 1)))
 
     tokens = tokens or numbered(grids[start].values.shape[-2])
     header = grids[start].header if start in ("scores", "weights") else ()

@@ -103,8 +103,7 @@ class Shapes:
 
     def typed(self, shape: tuple[int, ...]) -> str:
         """The shape of a matrix with a row per token, as this layout writes it."""
-        turned = (*shape[:-2], *shape[-2:][::-1]) if self.layout == "columns" else shape
-        return shape_text(turned)
+        return shape_text(shape, turn=self.layout == "columns")
 
     def sized(self, name: str, rows: int, width: int) -> Sized:
         return Sized(name, self.typed((rows, width)), width)

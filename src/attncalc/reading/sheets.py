@@ -34,7 +34,7 @@ def _is_word(text: str) -> bool:
     return text.lower() in ("e", "pi")
 
 
-def _is_number(text: str) -> bool:
+def _is_plain_number(text: str) -> bool:
     return bool(re.fullmatch(rf"[-+]?{DIGITS}", narrow(text).replace(",", ".")))
 
 
@@ -80,7 +80,7 @@ def _without_empty_edges(rows: list[Row]) -> list[Row]:
 
 def _with_decimal_points(rows: list[Row], delimiter: str | None) -> None:
     cells = [cell for row in rows for cell in row]
-    commas = [cell for cell in cells if "," in cell.text and _is_number(cell.text)]
+    commas = [cell for cell in cells if "," in cell.text and _is_plain_number(cell.text)]
     if not commas:
         return
     mixed = any("." in cell.text for cell in cells)
@@ -105,7 +105,7 @@ def _has_header(rows: list[Row]) -> bool:
     if factor := re.search(r"\S*[\d)] *[*×]$", " ".join(first)):
         raise rows[0][0].error("matrix.leftover", text=factor[0])
     # pandas numbers its columns, which makes a header look like a row.
-    if len(first) > 1 and _is_counting(first[1:], 0, 1) and not _is_number(first[0]):
+    if len(first) > 1 and _is_counting(first[1:], 0, 1) and not _is_plain_number(first[0]):
         named = first[0].lower() in _LABEL_HEADINGS
         if not first[0] or (named and first[1] == "0"):
             return True
@@ -114,7 +114,7 @@ def _has_header(rows: list[Row]) -> bool:
     if len(first) > 1 and _is_counting(first, 0) and _all_have_points(rows[1:]):
         raise rows[0][0].error("matrix.header-or-row")
     words = sum(_is_word(text) for text in first)
-    return words > 0 and not any(map(_is_number, first[1:])) and not _has_values(first)
+    return words > 0 and not any(map(_is_plain_number, first[1:])) and not _has_values(first)
 
 
 def _has_labels(rows: list[Row], heading: Row) -> bool:

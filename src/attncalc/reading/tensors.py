@@ -15,6 +15,7 @@ import numpy as np
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading.decoding import file_error
+from attncalc.text import shape_text
 
 _DTYPES = {
     **{f"F{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
@@ -56,9 +57,7 @@ class TensorFile:
         values = np.frombuffer(self._bytes, _DTYPES[kind], math.prod(shape), offset).reshape(shape)
         if rows is not None:
             if not shape or max(rows) >= shape[0]:
-                raise InputError(
-                    "model.tensor-shape", tensor=name, shape=" × ".join(map(str, shape))
-                )
+                raise InputError("model.tensor-shape", tensor=name, shape=shape_text(tuple(shape)))
             values = values[rows]
         if kind == "BF16":  # the upper half of a float32
             return np.asarray(np.left_shift(values, 16, dtype=np.uint32)).view(np.float32)
