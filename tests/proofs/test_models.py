@@ -96,6 +96,8 @@ HANDLED = [
     *((family, {"with_head": True, "shard": "8KB"}) for family in ("bert", "gpt2", "llama")),
     *(("bert", {"hidden_act": name}) for name in ACTIVATIONS),
     ("bert", {"is_decoder": True}),
+    ("bert", {"is_decoder": True, "is_causal": False}),
+    *((family, {"is_causal": False}) for family in ("gpt2", "llama")),
     ("bert", {"layer_norm_eps": 0.1}),
     ("bert", {"num_attention_heads": 1}),
     ("gpt2", {"scale_attn_weights": False}),
@@ -135,6 +137,12 @@ def test_other_settings_are_refused_by_name(tmp_path, family, name, value):
     change_settings(checkpoint(tmp_path, family), **{name: value})
     outcome = cli("model", tmp_path, TEXT)
     assert outcome.status == 2 and (value if name == "model_type" else name) in outcome.err
+
+
+@pytest.mark.parametrize("scaling", [None, {"rope_type": "default"}, {"rope_theta": 7.0}])
+def test_rope_scaling_beside_rope_parameters(tmp_path, scaling):
+    change_settings(checkpoint(tmp_path, "llama", rope_theta=50.0), rope_scaling=scaling)
+    close(cli("model", tmp_path, TEXT, "--json").json["result"], attentions(tmp_path, IDS), 1e-4)
 
 
 def test_damage_and_length_get_clear_errors(tmp_path):

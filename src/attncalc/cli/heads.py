@@ -41,7 +41,7 @@ def deliver_survey(
         )
     destination.protect(model.store.files)
     if destination.format == "json":
-        destination.json(survey.as_object())
+        destination.json({**survey.as_object(), "warnings": list(map(str, model.store.warnings))})
     elif destination.format == "npy":
         destination.arrays(lambda stream: np.save(stream, survey.weights))
     elif destination.format == "npz":
@@ -92,7 +92,7 @@ def deliver_layer(
         done = done._replace(view=view, result=result_steps(problem, done.plan, view))
         if destination.format == "json":
             extras = {"model": model.store.name, "layer": layer, "index": index}
-            destination.json({**results.saved_json(done, [], []), **extras})
+            destination.json({**results.saved_json(done, [], list(map(str, model.store.warnings))), **extras})
         else:
             results.send_arrays(done, destination)
         return

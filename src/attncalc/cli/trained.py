@@ -1,5 +1,6 @@
 """`model`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def model(
     Example:
       attncalc model distilbert/distilgpt2 "The cat sat on the mat." --query sat
     """
-    from attncalc.cli import heads
+    from attncalc.cli import heads, streams
     from attncalc.cli.output import Destination
     from attncalc.cli.results import Display
     from attncalc.models.forward import Model
@@ -65,7 +66,7 @@ def model(
     if export and Path(export).suffix.lower() not in ("", ".yaml", ".yml", ".json"):
         error = InputError("cli.suffix", suffix=Path(export).suffix)
         raise error.suggest("read.choices", names=".yaml, .json")
-    if export and output and Path(export).resolve() == Path(output).resolve():
+    if export and output and os.path.realpath(export) == os.path.realpath(output):
         raise InputError("cli.clash", first=f"--export {export}", second=f"--output {output}")
     if key is not None and layer:
         raise InputError("cli.clash", first="--key", second="--layer")
@@ -74,6 +75,7 @@ def model(
         raise InputError("cli.needs-option", option="--format svg", needed="--layer")
 
     loaded = Model(name, text, dtype or "float64")
+    streams.warn(loaded.store.warnings)
     if head and head > loaded.family.heads:
         raise InputError("work.no-head", head=head, count=loaded.family.heads)
     row, column = (None if label is None else loaded.sentence.find(label) for label in (query, key))

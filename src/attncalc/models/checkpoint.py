@@ -16,13 +16,9 @@ _OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNor
 
 
 class Settings:
-    def __init__(self, store: Store) -> None:
-        path = store.find("config.json")
-        if path is None:
-            key = "model.no-file" if store.folder else "model.unknown"
-            raise InputError(key, name=store.name, file="config.json")
-        self.values = read_json(path)
-        self.place = Place(f"{store.name}/config.json")
+    def __init__(self, values: dict[str, Any], file: str) -> None:
+        self.values = values
+        self.place = Place(file)
 
     def unhandled(self, name: str, value: object = None) -> InputError:
         value = self.values.get(name) if value is None else value
@@ -50,7 +46,8 @@ class Settings:
 
     def flag(self, name: str, default: bool = False) -> bool:
         self.require(name, True, False)
-        return bool(self.values.get(name, default))
+        value = self.values.get(name)
+        return default if value is None else bool(value)
 
 
 class Tensors:
@@ -63,9 +60,7 @@ class Tensors:
     def _open(self, file: str) -> TensorFile:
         """A shard is not even downloaded until one of its tensors is needed."""
         if file not in self._opened:
-            if (path := self.store.find(file)) is None:
-                raise InputError("model.no-file", name=self.store.name, file=file)
-            self._opened[file] = TensorFile(path)
+            self._opened[file] = TensorFile(self.store.require(file))
         return self._opened[file]
 
     def _index(self) -> dict[str, str]:

@@ -15,7 +15,6 @@ class Family:
     heads: int
     width: int
     context: int  # the most tokens that it can take
-    causal: bool
 
     def __init__(self, settings: Settings, tensors: Tensors, activation: tuple[str, str]) -> None:
         self.settings = settings
@@ -23,6 +22,7 @@ class Family:
         for name in ("quantization_config", "auto_map", "pruned_heads"):
             settings.require(name)
         settings.require("add_cross_attention", False)
+        self.causal = settings.flag("is_causal", True)
         settings.require(activation[0], *blocks.ACTIVATIONS)
         self.activation = blocks.ACTIVATIONS[settings.values.get(activation[0]) or activation[1]]
 
@@ -62,7 +62,7 @@ class Bert(Family):
         self.heads = settings.count("num_attention_heads", 12)
         self.width = settings.count("hidden_size", 768)
         self.context = settings.count("max_position_embeddings", 512)
-        self.causal = settings.flag("is_decoder")
+        self.causal = self.causal and settings.flag("is_decoder")
         self.epsilon = settings.number("layer_norm_eps", 1e-12)
         self._require_split("num_attention_heads")
 
@@ -90,8 +90,6 @@ class Bert(Family):
 
 
 class Gpt2(Family):
-    causal = True
-
     def __init__(self, settings: Settings, tensors: Tensors) -> None:
         super().__init__(settings, tensors, ("activation_function", "gelu_new"))
         self.layers = settings.count("n_layer", 12)
@@ -120,7 +118,7 @@ class Gpt2(Family):
             self.heads,
             scale="auto" if self.scaled else "none",
             temperature=index + 1 if self.scaled_by_depth else 1,
-            causal=True,
+            causal=self.causal,
         )
         normed = self._layer_norm(f"h.{index}.ln_1", x, self.epsilon)
         return Problem(tokens, tokens, {"x": normed}, (layer,))
@@ -134,8 +132,6 @@ class Gpt2(Family):
 
 
 class Llama(Family):
-    causal = True
-
     def __init__(self, settings: Settings, tensors: Tensors) -> None:
         super().__init__(settings, tensors, ("hidden_act", "silu"))
         self.layers = settings.count("num_hidden_layers", 32)
@@ -158,16 +154,16 @@ class Llama(Family):
         settings.require("partial_rotary_factor", 1)
         settings.require("rope_interleaved", False)
         settings.require("sliding_window")
-        settings.require("is_causal", True)
-        for name in ("rope_scaling", "rope_parameters"):
-            rope = settings.values.get(name) or {}
-            plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1}
-            if not isinstance(rope, dict):
-                raise settings.unhandled(name)
-            if any(key != "rope_theta" and plain.get(key) != value for key, value in rope.items()):
-                raise settings.unhandled(name)
-            if "rope_theta" in rope:
-                settings.values["rope_theta"] = rope["rope_theta"]
+        # `transformers` passes over all of rope_parameters where there is a rope_scaling.
+        name = "rope_scaling" if settings.values.get("rope_scaling") else "rope_parameters"
+        rope = settings.values.get(name) or {}
+        plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1}
+        if not isinstance(rope, dict):
+            raise settings.unhandled(name)
+        if any(key != "rope_theta" and plain.get(key) != value for key, value in rope.items()):
+            raise settings.unhandled(name)
+        if "rope_theta" in rope:
+            settings.values["rope_theta"] = rope["rope_theta"]
         return settings.number("rope_theta", 10000)
 
     def _norm(self, name: str, x: Array) -> Array:
@@ -183,7 +179,7 @@ class Llama(Family):
             for name, heads in (("q", self.heads), ("k", self.kv_heads), ("v", self.kv_heads))
         }
         output = self._linear(f"{stem}.o_proj", self.heads * self.d_k, self.width, bias)
-        layer = Layer((weights,), output, self.heads, self.kv_heads, causal=True)
+        layer = Layer((weights,), output, self.heads, self.kv_heads, causal=self.causal)
         inputs = {"x": self._norm(f"layers.{index}.input_layernorm", x)}
         return Problem(
             tokens, tokens, inputs, (layer,), positions="rope-half", position_base=self.base

@@ -13,6 +13,7 @@ from attncalc.models.checkpoint import Settings, Tensors
 from attncalc.models.families import family_of
 from attncalc.models.sentences import tokenize
 from attncalc.models.store import Store
+from attncalc.models.tokenizer import load_tokenizer, tokenizers_library
 from attncalc.reading.tensors import safetensors_library
 from attncalc.work.compute import Progress, work
 from attncalc.work.memory import require_memory
@@ -22,10 +23,12 @@ from attncalc.work.view import View
 class Model:
     def __init__(self, name: str, text: str, dtype: str) -> None:
         safetensors_library()  # a missing extra is told before anything is downloaded
+        tokenizers_library()
         self.store = Store(name)
         self.calc = Arithmetic(dtype)
-        self.family = family_of(Settings(self.store), Tensors(self.store, dtype))
-        self.sentence = tokenize(self.store, text)
+        settings = Settings(self.store.config(), f"{name}/config.json")
+        self.family = family_of(settings, Tensors(self.store, dtype))
+        self.sentence = tokenize(load_tokenizer(self.store, settings), text)
         count, limit = len(self.sentence.ids), self.family.context
         if count > limit:
             raise InputError("model.too-long", count=count, limit=limit)

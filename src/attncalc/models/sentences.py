@@ -4,7 +4,6 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from attncalc.messages import InputError
-from attncalc.models.store import Store, read_json
 from attncalc.reading.labels import find_label
 
 
@@ -19,32 +18,6 @@ class Sentence(NamedTuple):
         return find_label(wanted, self.labels)
 
 
-def _tokenizer(store: Store) -> Any:
-    try:
-        import tokenizers
-    except ImportError:
-        raise InputError("model.extra", name="tokenizers") from None
-    path = store.find("tokenizer.json") or store.first_of("vocab.txt", "merges.txt")
-    if path is None:
-        raise InputError("model.no-file", name=store.name, file="tokenizer.json")
-    extra = {"vocab.txt": "tokenizer_config.json", "merges.txt": "vocab.json"}.get(path.name)
-    companion = store.find(extra) if extra else None
-    try:
-        if path.name == "vocab.txt":
-            options = read_json(companion) if companion else {}
-            return tokenizers.BertWordPieceTokenizer(
-                str(path),
-                lowercase=options.get("do_lower_case", True),
-                strip_accents=options.get("strip_accents"),
-                handle_chinese_chars=options.get("tokenize_chinese_chars", True),
-            )
-        if path.name == "merges.txt":
-            return tokenizers.ByteLevelBPETokenizer(str(companion), str(path))
-        return tokenizers.Tokenizer.from_file(str(path))
-    except Exception:  # the library raises nothing more specific
-        raise InputError("read.damaged", path=path) from None
-
-
 def _label(tokenizer: Any, token_id: int, piece: str) -> str:
     if piece.startswith("##"):
         return piece
@@ -53,15 +26,12 @@ def _label(tokenizer: Any, token_id: int, piece: str) -> str:
     return str(text.strip(" ") or "␣" * len(text))
 
 
-def tokenize(store: Store, text: str) -> Sentence:
+def tokenize(tokenizer: Any, text: str) -> Sentence:
     if not text.strip():
         raise InputError("model.no-text")
-    tokenizer = _tokenizer(store)
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
     try:
         encoded = tokenizer.encode(text)
-    except Exception as error:  # as above
+    except Exception as error:  # the library raises nothing more specific
         raise InputError("model.untokenizable", cause=str(error)[:120]) from None
     if not encoded.ids:
         raise InputError("model.no-text")

@@ -99,7 +99,6 @@ class Survey(NamedTuple):
             **({} if self.query is None else {"query": self.query + 1}),
             "heads": heads,
             "result": listed(self.weights),
-            "warnings": [],
         }
 
     def _overview(self, places: int) -> list[Block]:

@@ -1,0 +1,186 @@
+"""A model's tokenizer, set up from its files as `transformers` sets it up."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from attncalc.messages import InputError, Message
+from attncalc.models.checkpoint import Settings
+from attncalc.models.store import Store, read_json
+
+_CONFIG = "tokenizer_config.json"
+_OLDER_FILES = ("added_tokens.json", "special_tokens_map.json")  # the config holds these today
+_TOKEN_OPTIONS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+_GENERIC_CLASSES = ("", "PreTrainedTokenizer", "TokenizersBackend")  # tokenizer.json as it is
+_CLASS_OF_FAMILY = {"bert": "BertTokenizer", "gpt2": "GPT2Tokenizer"}
+
+
+def tokenizers_library() -> Any:
+    try:
+        import tokenizers
+    except ImportError:
+        raise InputError("model.extra", name="tokenizers") from None
+    if not tokenizers.__version__.startswith("0."):  # 1.0 cannot say where a token stands
+        raise InputError("model.extra", name="tokenizers < 0.24")
+    return tokenizers
+
+
+def _bert(library: Any, tokenizer: Any, config: Settings) -> None:
+    config.require("strip_accents", True, False)
+    tokenizer.normalizer = library.normalizers.BertNormalizer(
+        handle_chinese_chars=config.flag("tokenize_chinese_chars", True),
+        strip_accents=config.values.get("strip_accents"),
+        lowercase=config.flag("do_lower_case", True),
+    )
+    tokenizer.pre_tokenizer = library.pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = library.decoders.WordPiece()
+    tokenizer.model.unk_token = _content(config.values["unk_token"])
+
+
+def _gpt2(library: Any, tokenizer: Any, config: Settings) -> None:
+    tokenizer.normalizer = None
+    tokenizer.pre_tokenizer = library.pre_tokenizers.ByteLevel(config.flag("add_prefix_space"))
+    tokenizer.decoder = library.decoders.ByteLevel()
+
+
+def _llama(library: Any, tokenizer: Any, config: Settings) -> None:
+    if "ByteLevel" in f"{tokenizer.pre_tokenizer} {tokenizer.decoder}":
+        return  # Llama 3 and its kin name this class, but have no use for it
+    scheme = "always" if config.flag("legacy") else "first"
+    scheme = scheme if config.flag("add_prefix_space", True) else "never"
+    tokenizer.normalizer = None
+    tokenizer.pre_tokenizer = library.pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
+
+
+class _Class(NamedTuple):
+    """A tokenizer class of `transformers`, which overrides parts of tokenizer.json."""
+
+    model: str
+    configure: Callable[[Any, Any, Settings], None]
+    special_tokens: dict[str, str]  # by role, where the config names none
+
+
+_BERT_TOKENS = {role: f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
+_CLASSES = {
+    **dict.fromkeys(
+        (f"{name}BertTokenizer" for name in ("", "Distil", "Mobile", "Conv", "Squeeze")),
+        _Class("WordPiece", _bert, _BERT_TOKENS),
+    ),
+    "GPT2Tokenizer": _Class("BPE", _gpt2, dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")),
+    "LlamaTokenizer": _Class("BPE", _llama, {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}),
+}
+
+
+def _content(token: Any) -> str:
+    return str(token["content"] if isinstance(token, dict) else token)
+
+
+def _config(store: Store, whole: bool) -> Settings:
+    """The config with the older files' entries in it. `whole`: there is a tokenizer.json."""
+    # The older files are fetched first, so a cached config shows that they were asked for.
+    download = not (whole and store.find(_CONFIG, download=False))
+    added, special = (store.optional(file, download) for file in _OLDER_FILES)
+    path = store.optional(_CONFIG)
+    if path is None and not store.is_known_absent(_CONFIG):
+        store.warnings.append(Message("model.no-tokenizer-config", name=store.name))
+    values = read_json(path) if path else {}
+    if "added_tokens_decoder" not in values:
+        values |= read_json(special) if special else {}
+        values["added_tokens_decoder"] = {
+            index: {"content": text} for text, index in (read_json(added) if added else {}).items()
+        }
+    return Settings(values, f"{store.name}/{_CONFIG}")
+
+
+def _named_tokens(values: dict[str, Any]) -> Iterator[Any]:
+    roles = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # in the order of their ids
+    for key in dict.fromkeys([*(f"{role}_token" for role in roles), *values]):
+        if key.endswith("_token") and isinstance(values.get(key), str | dict):
+            yield values[key]
+    more = values.get("extra_special_tokens") or values.get("additional_special_tokens") or []
+    yield from more.values() if isinstance(more, dict) else more
+
+
+def _add_tokens(library: Any, tokenizer: Any, values: dict[str, Any]) -> None:
+    named = {_content(token): token for token in _named_tokens(values)}
+    listed = sorted(values["added_tokens_decoder"].items(), key=lambda entry: int(entry[0]))
+    known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    for token in [*(token for _, token in listed), *named.values()]:
+        text, given = _content(token), token if isinstance(token, dict) else {}
+        if text not in known or "special" in given:
+            options = {name: given[name] for name in _TOKEN_OPTIONS if name in given}
+            options["special"] = options.get("special") or text in named
+            options.setdefault("normalized", not options["special"])
+            tokenizer.add_tokens([library.AddedToken(text, **options)])
+        known.add(text)
+
+
+def _frame(library: Any, tokenizer: Any, first: Any, last: Any) -> None:
+    """Put these tokens, where they are given, around every text."""
+    ends = {name: _content(token) for name, token in (("first", first), ("last", last)) if token}
+    tokenizer.post_processor = library.processors.TemplateProcessing(
+        single=[name for name in ("first", "$A", "last") if name == "$A" or name in ends],
+        special_tokens=[
+            {"id": name, "ids": [tokenizer.token_to_id(text)], "tokens": [text]}
+            for name, text in ends.items()
+        ],
+    )
+
+
+def _vocabulary(library: Any, store: Store, path: Path) -> Any:
+    if path.name == "tokenizer.json":
+        return library.Tokenizer.from_file(str(path))
+    if path.name == "vocab.txt":
+        return library.Tokenizer(library.models.WordPiece.from_file(str(path)))
+    return library.Tokenizer(
+        library.models.BPE.from_file(str(store.require("vocab.json")), str(path))
+    )
+
+
+def _set_up(library: Any, tokenizer: Any, config: Settings, kind: _Class | None, whole: bool) -> None:
+    values = config.values
+    if kind:
+        for role, text in kind.special_tokens.items():
+            values.setdefault(f"{role}_token", text)
+        kind.configure(library, tokenizer, config)
+    _add_tokens(library, tokenizer, values)
+    if kind and kind.model == "WordPiece":
+        _frame(library, tokenizer, values["cls_token"], values["sep_token"])
+    elif not whole:
+        ends = (config.flag(f"add_{n}_token") and values.get(f"{n}_token") for n in ("bos", "eos"))
+        _frame(library, tokenizer, *ends)
+    tokenizer.encode_special_tokens = config.flag("split_special_tokens")
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+
+
+def load_tokenizer(store: Store, model: Settings) -> Any:
+    library = tokenizers_library()
+    path = store.find("tokenizer.json") or store.first_of("vocab.txt", "merges.txt")
+    if path is None:
+        raise InputError("model.no-file", name=store.name, file="tokenizer.json")
+    whole = path.name == "tokenizer.json"
+    config = _config(store, whole)
+    config.require("auto_map")
+    config.require("fix_mistral_regex", False)
+    stated = config.values.get("tokenizer_class") or model.values.get("tokenizer_class")
+    usual = _CLASS_OF_FAMILY.get(model.values["model_type"], "")
+    if not whole:
+        usual = "BertTokenizer" if path.name == "vocab.txt" else "GPT2Tokenizer"
+    name = str(stated or usual).removesuffix("Fast")
+    try:
+        tokenizer = _vocabulary(library, store, path)
+        path = path.with_name(_CONFIG)  # whatever fails from here on is the config's fault
+        kind = _CLASSES.get(name)
+        if kind and kind.model != type(tokenizer.model).__name__:
+            kind = None
+        if not kind and not whole:
+            raise config.unhandled("tokenizer_class", name)
+        if not kind and stated and name not in _GENERIC_CLASSES:
+            store.warnings.append(Message("model.tokenizer-class", config.place, name=name))
+        _set_up(library, tokenizer, config, kind, whole)
+    except InputError:
+        raise
+    except Exception:  # the library raises nothing more specific
+        raise InputError("read.damaged", path=path) from None
+    return tokenizer

@@ -1,0 +1,109 @@
+"""Tokens held against transformers' AutoTokenizer, and files held to one revision of the hub."""
+
+import json
+import shutil
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from support import cli
+from test_models import TEXT, checkpoint
+from tokenizers import Tokenizer, models, normalizers
+
+from attncalc.models.checkpoint import Settings
+from attncalc.models.store import Store
+from attncalc.models.tokenizer import load_tokenizer
+
+SAMPLE = "The Café's  trophy<|endoftext|>fits [MASK] 奖杯 Zorblax <new> [X]2024 </s>it"
+SOURCES = {"bert": "google-bert/bert-base-uncased", "gpt2": "distilbert/distilgpt2"}
+WHOLE, WORDS, MERGES = ["tokenizer.json"], ["vocab.txt"], ["vocab.json", "merges.txt"]
+NEW = {"content": "<new>", "lstrip": True, "special": True, "normalized": False}
+
+
+def write(folder, **files):
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+
+
+def assert_same_tokens(folder):
+    store = Store(str(folder))
+    ours = load_tokenizer(store, Settings(store.config(), "config.json")).encode(SAMPLE).ids
+    assert ours == transformers.AutoTokenizer.from_pretrained(folder)(SAMPLE).input_ids
+    assert store.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("family", "files"), [("bert", WHOLE), ("bert", WORDS), ("gpt2", WHOLE), ("gpt2", MERGES)]
+)
+@pytest.mark.parametrize(
+    "others",
+    [
+        {},
+        {"tokenizer_config": {"do_lower_case": False, "add_prefix_space": True}},
+        {"tokenizer_config": {"strip_accents": False, "tokenize_chinese_chars": False}},
+        {"tokenizer_config": {"add_bos_token": True, "split_special_tokens": True}},
+        {"tokenizer_config": {"added_tokens_decoder": {"60000": NEW}}},
+        {"tokenizer_config": {"cls_token": "[X]", "additional_special_tokens": ["<new>"]}},
+        {"added_tokens": {"<new>": 60001, "Zorblax": 60000}},
+        {"special_tokens_map": {"pad_token": "[X]", "mask_token": NEW}},
+    ],
+    ids=str,
+)
+def test_the_tokenizers_settings(tmp_path, family, files, others):
+    for file in files:
+        shutil.copy(huggingface_hub.hf_hub_download(SOURCES[family], file), tmp_path)
+    write(tmp_path, config={"model_type": family}, **others)
+    assert_same_tokens(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"tokenizer_class": "LlamaTokenizer"},
+        {"tokenizer_class": "LlamaTokenizerFast", "legacy": True},
+        {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False},
+        {"tokenizer_class": "PreTrainedTokenizerFast", "add_prefix_space": False},
+    ],
+    ids=str,
+)
+def test_llamas_prefix_space(tmp_path, config):
+    pieces = ["<unk>", "<s>", "</s>", "▁", "▁T", *sorted(set(SAMPLE) - {" "})]
+    tokenizer = Tokenizer(models.BPE({p: i for i, p in enumerate(pieces)}, [("▁", "T")]))
+    spaces = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer = normalizers.Sequence(spaces)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    write(tmp_path, config={"model_type": "llama"}, tokenizer_config=config)
+    assert_same_tokens(tmp_path)
+
+
+def test_an_unknown_class_is_named(tmp_path):
+    write(checkpoint(tmp_path, "bert"), tokenizer_config={"tokenizer_class": "MecabTokenizer"})
+    assert "MecabTokenizer" in cli("model", tmp_path, TEXT, "--json").json["warnings"][0]
+    (tmp_path / "tokenizer.json").rename(tmp_path / "vocab.txt")
+    refused = cli("model", tmp_path, TEXT)
+    assert refused.status == 2 and "`tokenizer_class` is MecabTokenizer" in refused.err
+
+
+def test_an_update_on_the_hub_never_mixes_revisions(tmp_path, monkeypatch):
+    old, new = "a" * 40, "b" * 40
+    hub = {old: checkpoint(tmp_path / "old", "llama", shard="4KB")}
+    hub[new] = checkpoint(tmp_path / "new", "llama", shard="4KB", dtype=torch.bfloat16)
+    cache, main = tmp_path / "cache" / "models--a--b", [old]
+
+    def download(name, file, revision=None):
+        if not (hub[revision or main[0]] / file).exists():
+            raise huggingface_hub.errors.EntryNotFoundError(file)
+        snapshot = cache / "snapshots" / (revision or main[0])
+        snapshot.mkdir(parents=True, exist_ok=True)
+        if revision is None:
+            (cache / "refs").mkdir(exist_ok=True)
+            (cache / "refs" / "main").write_text(main[0])
+        return shutil.copy(hub[revision or main[0]] / file, snapshot)
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache.parent))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert cli("model", "a/b", TEXT, "--layer", 1).status == 0
+    main[0] = new
+    results = [cli("model", name, TEXT, "--json").json["result"] for name in ("a/b", *hub.values())]
+    assert results[0] == results[1] != results[2]
