@@ -17,7 +17,7 @@ from attncalc.cli import execute
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"
 SENTENCE = CONFIGS / "sentence.yaml"
-ENVIRONMENT = {"ATTNCALC_LANG": "en", "COLUMNS": "80", "NO_COLOR": "1"}
+ENVIRONMENT = {"ATTNCALC_LANG": "en", "COLUMNS": "80", "NO_COLOR": "1", "ATTNCALC_DEBUG": "1"}
 
 
 class Outcome(NamedTuple):

@@ -149,6 +149,19 @@ def test_a_broken_property_is_named_where_no_mistake_fits(problem, answers, brok
     assert "No known mistake" in check(problem, answers).out
 
 
+def test_nan_is_shown_as_nan(folder):
+    np.save("out.npy", [[np.nan, 0.25, 0.5]])
+    typed = check(THREE, "weights: [NaN, 0.25, 0.5]").out
+    for shown in (typed, cli("check", "-", "out.npy", stdin=THREE).out):
+        assert "✗ NaN" in shown and "∞" not in shown and "inf" not in shown
+
+
+@pytest.mark.parametrize("more", ["answers: {scaled: ?}", "context: [[9, 9], [9, 9]]"])
+def test_no_answer_outside_answers_is_passed_over(more):
+    text = f"answers: {{weights: {{I: [0.27, 0.73]}}}}\n{more}"
+    assert "<stdin>:2:1: error" in cli("check", CONFIGS / "tiny.yaml", "-", stdin=text).err
+
+
 def test_coarse_rounding_is_named():
     (step,) = check(PAIR, "weights: [[0.2, 0.7], [0.1, 0.8]]", "--json").json["steps"].values()
     assert step["mistakes"] == ["rounding"]
@@ -169,6 +182,9 @@ def test_a_hint_gives_no_answer_away():
         ("", "nothing to check"),
         ("wieghts: [1]", "no step `wieghts`"),
         ("weights: [0.27, 0.73]", "say whose it is"),
+        ("weights: |\n  I 0.9 0.1\n  I 0.27 0.73", "twice for `I`"),
+        ("weights: {I: {see: 0.1, 2: 0.73}}", "twice for `see`"),
+        ('weights: ",see,see\\nI,0.1,0.73"', "twice for `see`"),
         ("weights: {you: [1, 0]}", "`you`"),
         ("weights: [[1, 0, 0], [1, 0, 0]]", "is 2 × 3, but that step is 2 × 2"),
     ],

@@ -172,6 +172,15 @@ def test_bad_usage(arguments, expected):
     assert (outcome.status, outcome.out) == (2, "") and expected in outcome.err
 
 
+@pytest.mark.parametrize("command", ["quiz", "check", "cost", "score"])
+def test_no_picture_is_offered_where_there_are_no_weights(command):
+    assert "svg" not in cli(command, "--help").out
+
+
+def test_a_key_can_still_be_a_picture():
+    assert cli("quiz", "--seed", 1, "--key", "--format", "svg").out.startswith("<svg")
+
+
 def test_run_alone_works_the_built_in_sentence():
     outcome = cli("run")
     assert "0.8210" in outcome.out and "built-in" in outcome.err
@@ -267,6 +276,8 @@ def test_cost_by_hand():
     assert (
         second["bytes"] > 3.5 * first["bytes"] and second["bytes_tiled"] < 2 * first["bytes_tiled"]
     )
+    batch = cli("cost", *sizes, "--batch", 8, "--json").json
+    assert batch["kv_cache_bytes"] == 8 * 2 * 1024 * 768 * 2 and batch["parameters"] == 4 * 768**2
     grouped = cli("cost", *sizes, "--kv-heads", 3, "--layers", 2, "--json").json
     assert grouped["kv_cache_bytes"] == cost["kv_cache_bytes"] // 2
 

@@ -55,6 +55,7 @@ def test_colour_is_for_terminals_that_want_it():
     terminal = {"FORCE_COLOR": "1", "COLORTERM": "truecolor", "TERM": "xterm"}
     assert "48;2;8;48;107" in cli("run", SENTENCE, NO_COLOR="", **terminal).out
     assert "\x1b" not in cli("run", SENTENCE, NO_COLOR="1", **terminal).out
+    assert "\x1b" not in cli("run", SENTENCE, NO_COLOR="", **terminal | {"TERM": "dumb"}).out
 
 
 def test_every_shade_of_the_heat_map_is_readable():
@@ -87,7 +88,7 @@ def test_csv_keeps_numbers_and_disarms_formulas():
     rows = list(
         csv.reader(io.StringIO(cli("softmax", "--causal", "--format", "csv", stdin=PROBLEM).out))
     )
-    assert ["'=1+1", "0.4000"] in rows and ["[cls]", "0.0000", *["-inf"] * 7] in rows
+    assert ["'=1+1", "0.4000"] in rows and ["[cls]", "0.0000", *["'-inf"] * 7] in rows
     assert ["[cls]", "1.0000", *["0"] * 7, "1.0000"] in rows
 
 
@@ -97,7 +98,8 @@ def test_markdown_renders_tokens_as_text():
     text = cli("run", "--format", "markdown", "--explain", stdin=PROBLEM).out
     page = MarkdownIt().enable("table").render(text)
     assert "<script>" not in page and "<b>" not in page
-    assert all(f">{t.replace('<', '&lt;').replace('>', '&gt;')}</td>" in page for t in AWKWARD[:-1])
+    assert all(f">{t.replace('<', '&lt;').replace('>', '&gt;')}</td>" in page for t in AWKWARD[:-2])
+    assert ">a|b_<span>$</span></td>" in page  # the form in which GitHub takes it for no formula
     assert r"$S = X \cdot X^{\top}$" in text
 
 

@@ -120,9 +120,8 @@ def test_spreadsheets(folder, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("0,1\n1e-05,0.2", "first row is ambiguous"),
-        ("name,1,2\nis,1,0", "first row is ambiguous"),
-        ("row,a\n1,0.5\n2,0.7", "first column is ambiguous"),
+        ('"a,1\nb",2', "runs over"),
+        ("~0.5,1\n~0.2,2", "`~0.5`"),
         ("a,b,c\n1,2\n3,4", "header has 3"),
         ("1,(0.87)", "minus"),
         ("X =\n  1.0e+03 *\n  1 2\n  3 4", "1.0e+03 *"),
@@ -218,15 +217,16 @@ def test_tokens_stay_as_typed(typed, tokens):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "gbk"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("token", ["学习", "手提箱"])
+@pytest.mark.parametrize("token", ["奖杯", "手提箱"])
 def test_encodings(encoding, line_end, token):
     outcome = cli("run", "--json", stdin=f"tokens: [{token}]{line_end}x: [[1]]".encode(encoding))
     assert outcome.json["tokens"] == [token] and ("GBK" in outcome.err) == (encoding == "gbk")
 
 
 def test_western_text_is_not_taken_for_chinese():
-    for word in ("café", "Größe", "привет", "αβ"):
-        assert cli("run", "--json", stdin=f"tokens: [{word}]\nx: [[1]]").json["tokens"] == [word]
+    for word in ("café", "Größe", "привет", "αβ", "é, θ", "é, ▁the", "π, x₁"):
+        text = f"tokens: ['{word}']\nx: [[1]]"
+        assert cli("run", "--json", stdin=text).json["tokens"] == [word]
     old = "tokens: [café, Größe]\nx: [[1], [2]]".encode("cp1252")
     assert "--encoding" in cli("run", stdin=old).err
     assert cli("run", "--json", "--encoding", "cp1252", stdin=old).json["tokens"] == [
@@ -253,6 +253,59 @@ def test_examples_saved_in_other_ways_and_their_schema(path):
         assert cli("run", "--json", stdin=other).json["steps"] == expected
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"causal": None, "title": None, "heads": None, "window": None},
+        {"Is Causal": "yes", "residual": 0, "layers": "2", "format": "1"},
+        {"wq": [[1]], "W-K": "1", "layout": "Out_In", "normalise": "SUM", "tokens": 7},
+        {"init": {"Seed": 1, "like": "nn.linear", "dout": 2.0}, "title": True},
+        {"answers": {"weights": {"1": {"1": 1}}}, "compare": {"causal": "是"}},
+    ],
+)
+def test_the_schema_takes_what_the_reader_takes(keys):
+    assert cli("run", stdin={"x": [[1]], **keys}).status == 0
+    jsonschema.validate({"x": [[1]], **keys}, cli("schema").json)
+
+
+@pytest.mark.parametrize("keys", [{"causal": "maybe"}, {"scale": None}, {"init": {"seed": 1}}])
+def test_the_schema_refuses_what_the_reader_refuses(keys):
+    assert cli("run", stdin={"x": [[1]], **keys}).status == 2
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"x": [[1]], **keys}, cli("schema").json)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"omega_q": 1}, "Choose from"),
+        ({"temp": 1}, "mean `temperature`"),
+        ({"layers": [{"memory": [[1]]}]}, "`memory` cannot stand in `layers`"),
+        ({"seed": 1}, "goes with `init:, dropout:`"),
+    ],
+)
+def test_a_key_in_the_wrong_place_or_spelling(keys, expected):
+    assert expected in cli("run", stdin={"x": [[1]], **keys}).err
+
+
+@pytest.mark.parametrize(
+    "name", ["K^T", "Kᵀ", "K.T", "keys.T", "K_T", "$\\mathbf{K}^{\\top}", "(XW_K)^T", "K_1^T"]
+)
+@pytest.mark.parametrize(
+    "matrix", ["\\begin{bmatrix} 1 & 0 \\\\ 3 & 2 \\end{bmatrix}", "\n1 0\n3 2"]
+)
+def test_a_matrix_that_is_named_as_a_transpose(name, matrix):
+    outcome = cli("run", "--json", stdin={"q": [[2, 0]], "k": f"{name} = {matrix}"})
+    assert outcome.json["steps"]["k"] == [[1, 3], [0, 2]] and "transposed" in outcome.err
+
+
+def test_what_a_name_before_a_matrix_leaves_alone():
+    assert read({"scores": "QK^T = [[1, 2], [3, 4]]"}, step="scores") == [[1, 2], [3, 4]]
+    assert read({"x": "X^T = [[1, 2], [3, 4]]", "layout": "columns"}) == [[1, 3], [2, 4]]
+    assert read({"q": "q^T = [1, 2]", "k": "K' = [1; 2]"}, step="k") == [[1, 2]]
+    assert "`2X`" in cli("run", stdin={"x": "2X = [[2, 4]]"}).err
+
+
 def test_the_schema_refuses_an_unknown_key():
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"W_Query": [[1]], "casual": True}, cli("schema").json)
@@ -263,6 +316,7 @@ def test_the_schema_refuses_an_unknown_key():
     [
         ({"scores": [1], "d_k": 64, "scale": 8}, "scale: 1/8"),
         ({"weights": [2, 3], "v": [[1], [1]]}, "sums to 5"),
+        ({"weights": [[2], [3]], "v": [[1, 1]], "layout": "columns"}, "Column 1"),
         ({"scores": [1, 2], "score_bias": [0, 1]}, "`keep` or `hide`"),
         ({"scores": [1, -2], "normalize": "sum"}, "negative"),
         ({"q": [[1, 1]], "k": [[1, 1]] * 3, "positions": "rope-half"}, "offset: 2"),

@@ -5,11 +5,13 @@ import tracemalloc
 import numpy as np
 import pytest
 from support import CONFIGS, cli, close, random_problem
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import attncalc
 from attncalc.engine.arithmetic import Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import evaluate
+from attncalc.engine.threads import one_blas_thread
 from attncalc.engine.tiled import Tiled, fuse
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load
@@ -90,6 +92,27 @@ def test_what_cannot_fit_is_refused_and_one_query_is_not(long_problem):
     assert np.shape(
         cli("run", "--query", 9, "--step", "context", "--json", stdin=problem).json["result"]
     ) == (1, 2)
+
+
+def test_a_refusal_advises_only_what_was_not_tried(long_problem):
+    refused = cli("run", "--query", 1, "--json", stdin=long_problem(400_000) + "\nlayers: 2").err
+    assert "--output" in refused and "--query" not in refused
+    square = cli("softmax", "--output", "r.npy", stdin=long_problem(400_000)).err
+    assert "--query" in square and "--output" not in square
+
+
+def test_callers_in_two_threads_get_their_blas_back():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == {2}
 
 
 def test_the_screen_leaves_out_what_it_cannot_hold(long_problem):

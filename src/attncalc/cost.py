@@ -24,6 +24,7 @@ _DOUBLINGS = (1, 2, 4, 8)
 class Lengths(NamedTuple):
     queries: int
     keys: int
+    sequences: int = 1
 
     def shape(self, step: Step) -> tuple[int, int]:
         rows = self.queries if step.rows == "query" else self.keys
@@ -63,12 +64,12 @@ def _multiply_adds(plan: Plan, step: Step, lengths: Lengths) -> int:
     if not isinstance(step.op, ops.Project | ops.Dot | ops.Additive | ops.Mix):
         return 0
     rows, columns = lengths.shape(step)
-    return rows * columns * lengths.shape(plan[step.inputs[0]])[1]
+    return lengths.sequences * rows * columns * lengths.shape(plan[step.inputs[0]])[1]
 
 
 def _cells(step: Step, lengths: Lengths) -> int:
     rows, columns = lengths.shape(step)
-    return 0 if isinstance(step.op, ops.Columns | ops.Same) else rows * columns
+    return 0 if isinstance(step.op, ops.Columns | ops.Same) else lengths.sequences * rows * columns
 
 
 def _cached_width(plan: Plan, layer: int) -> int:
@@ -91,7 +92,7 @@ def _totals(plan: Plan, lengths: Lengths, size: int) -> dict[str, int]:
         "multiply_adds": sum(_multiply_adds(plan, step, lengths) for step in plan),
         "bytes": stored * size,
         "bytes_tiled": min(tiled, stored) * size,
-        "kv_cache_bytes": cached * lengths.keys * size,
+        "kv_cache_bytes": cached * lengths.sequences * lengths.keys * size,
     }
 
 
@@ -111,11 +112,12 @@ def cost_object(problem: Problem, lengths: Lengths, dtype: str) -> dict[str, Any
             "bytes": _cells(step, lengths) * size,
         }
         counted.add(owner)
-    longer = (Lengths(lengths.queries * n, lengths.keys * n) for n in _DOUBLINGS)
+    longer = (Lengths(lengths.queries * n, lengths.keys * n, lengths.sequences) for n in _DOUBLINGS)
     return {
         "format": FORMAT,
         "command": "cost",
         "dtype": dtype,
+        **({"batch": lengths.sequences} if lengths.sequences > 1 else {}),
         "steps": steps,
         "parameters": sum(step["parameters"] for step in steps.values()),
         **_totals(plan, lengths, size),
@@ -159,6 +161,8 @@ def cost_document(problem: Problem, cost: dict[str, Any], with_biases: int | Non
             say("cost.total-parameters", count=f"{cost['parameters']:,}", size=parameter_bytes)
         ),
     ]
+    if "batch" in cost:
+        blocks.insert(-2, Paragraph(say("cost.batch", count=f"{cost['batch']:,}"), "note"))
     if with_biases:
         blocks.append(Paragraph(say("cost.with-biases", count=f"{with_biases:,}"), "note"))
     rows = [

@@ -1,5 +1,6 @@
 """Errors and warnings, held as catalogue keys until someone reads them."""
 
+import os
 from typing import NamedTuple
 
 from attncalc.locales import say
@@ -50,3 +51,16 @@ class InputError(ValueError):
     def __str__(self) -> str:
         place = f"{self.message.place}: " if self.message.place else ""
         return f"{place}{self.message}" + (f" {self.fix}" if self.fix else "")
+
+
+def as_input_error(error: Exception) -> InputError:
+    """Any failure as a message. With ATTNCALC_DEBUG set, a bug keeps its traceback."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error, MemoryError):
+        return InputError("cli.out-of-memory")
+    if isinstance(error, OSError):
+        return InputError("cli.system", cause=error)
+    if os.environ.get("ATTNCALC_DEBUG"):
+        raise error
+    return InputError("cli.bug", cause=repr(error)[:200])

@@ -1,7 +1,7 @@
 """Text with its meaning attached, so that no format mistakes a user's words for markup."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 
@@ -35,6 +35,17 @@ def joined(separator: Line, lines: list[Line]) -> Line:
 
 def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + ", …" * (len(names) > most)
+
+
+def nearest(wanted: str, names: Iterable[str]) -> str | None:
+    """The name that this is probably a slip for, or the start of."""
+    from difflib import get_close_matches
+
+    by_letters = {name.lower().lstrip("-") or name: name for name in names}
+    wanted = wanted.lower().lstrip("-")
+    close = get_close_matches(wanted, by_letters, 1, 0.65 if len(wanted) == 3 else 0.72)
+    close += [name for name in by_letters if len(wanted) > 2 and name.startswith(wanted)]
+    return by_letters[close[0]] if close else None
 
 
 def escaped(character: str) -> str:

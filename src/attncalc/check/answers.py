@@ -1,5 +1,7 @@
 """Whatever a learner or a program wrote down, matched to the steps and cells of a plan."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,14 +12,25 @@ from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array, Problem
 from attncalc.messages import InputError, Place
 from attncalc.present.notation import Notation
+from attncalc.reading import limits
+from attncalc.reading.ambiguity import settled
 from attncalc.reading.context import Context
-from attncalc.reading.fields import folded, proper_names, repeated
+from attncalc.reading.fields import distinct_keys, folded, proper_names, repeated
 from attncalc.reading.keys import PROBLEM_KEYS
 from attncalc.reading.labels import find_label, read_labels
 from attncalc.reading.loading import is_saved, require_content, require_format
 from attncalc.reading.matrices import FRACTION, Grid, MatrixReader, is_file
-from attncalc.reading.shapes import pick_batch, reordering, upright
-from attncalc.reading.tree import Entries, Items, Node, Numbers, Scalar, Source, from_python
+from attncalc.reading.shapes import as_meant, pick_batch, reordering, upright
+from attncalc.reading.tree import (
+    Entries,
+    Items,
+    Node,
+    Numbers,
+    Scalar,
+    Source,
+    from_python,
+    too_deep,
+)
 from attncalc.text import shape_text
 from attncalc.work.view import step_names
 
@@ -54,6 +67,15 @@ def _blank(step: Step, node: Node) -> Answer:
     return Answer(np.full(step.shape, np.nan), np.full(step.shape, FRACTION), node)
 
 
+def _places(given: tuple[str, ...], labels: tuple[str, ...], step: Step, node: Node) -> list[int]:
+    """The rows or columns that these labels name, none of them twice."""
+    places = [find_label(label, labels, node) for label in given]
+    for place, count in Counter(places).items():
+        if count > 1:
+            raise node.error("check.twice", step=step.id, token=labels[place])
+    return places
+
+
 def misshapen(answer: Answer, step: Step, problem: Problem) -> InputError:
     turn = problem.layout == "columns"
     shape, other = shape_text(answer.values.shape, turn), shape_text(step.shape, turn)
@@ -70,6 +92,7 @@ class AnswerReader:
         self.context = context
         self.query = query
         self.notation = Notation(problem, plan)
+        self._followed: list[str] = []  # files of answers, each named by the one before
 
     def read(self, node: Node) -> dict[str, Answer]:
         if not isinstance(node, Entries):
@@ -81,7 +104,7 @@ class AnswerReader:
         for key, value in node.pairs:
             if key.text.lower() in ("format", "title", "description"):
                 continue
-            for step, answer in self._of_key(key, value):
+            for step, answer in self._settled(key, value):
                 if step.id in keys and folded(keys[step.id].text) == folded(key.text):
                     raise repeated(key, keys[step.id])
                 if step.id in answers:
@@ -105,6 +128,13 @@ class AnswerReader:
 
     def read_file(self, path: Path) -> dict[str, Answer]:
         suffix, source = path.suffix.lower(), Source(str(path))
+        if "\0" in source.name:
+            raise InputError("read.no-file", path=path)
+        if (real := os.path.realpath(path)) in self._followed:
+            raise InputError("check.loop", path=path)
+        if len(self._followed) > limits.DEPTH:
+            raise too_deep(Place(source.name))
+        self._followed.append(real)
         if suffix in (".npz", ".safetensors"):
             from attncalc.reading.array_files import array_names, read_array
 
@@ -125,12 +155,21 @@ class AnswerReader:
         require_format(root)
         if not isinstance(root, Entries):
             raise root.error("check.not-answers")
+        distinct_keys(root)
         if is_saved(root):
             return self._saved(root)
         inner = root.get("answers")
-        if inner is not None and _is_blank(inner):
+        if inner is None:
+            return self.read(root)
+        first = next(key for key, value in root.pairs if value is inner)
+        for key, _ in root.pairs:
+            if key is not first and folded(key.text) == "answers":
+                raise repeated(key, first)
+            if key.text.lower() in self.plan and key.text.lower() not in PROBLEM_KEYS:
+                raise key.error("check.outside", key=key.text)
+        if _is_blank(inner):
             raise inner.error("check.nothing")
-        return self.read(root if inner is None else inner)
+        return self.read(inner)
 
     def _saved(self, root: Entries) -> dict[str, Answer]:
         steps, result, named = (root.get(key) for key in ("steps", "result", "result_steps"))
@@ -173,7 +212,15 @@ class AnswerReader:
         return [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
 
     def _grid(self, node: Node, step: Step) -> Grid:
-        return MatrixReader(self.context, step.id, "answers").read(node)
+        grid = MatrixReader(self.context, step.id, "answers").read(node)
+        return as_meant(grid, step.id, self.problem.layout, self.context)
+
+    def _settled(self, key: Scalar, node: Node) -> list[tuple[Step, Answer]]:
+        return settled(
+            self.context,
+            lambda: list(self._of_key(key, node)),
+            lambda found: all(answer.values.shape == step.shape for step, answer in found),
+        )
 
     def _of_key(self, key: Scalar, node: Node) -> Iterator[tuple[Step, Answer]]:
         steps = self._steps(key)
@@ -212,12 +259,15 @@ class AnswerReader:
         assert grid.decimals is not None
         answer = Answer(grid.values, grid.decimals, grid.node)
         labels = self.notation.labels(step.rows, step.shape[0])
-        if order := reordering(grid.header, self.notation.labels(step.columns, step.shape[1])):
+        columns = self.notation.labels(step.columns, step.shape[1])
+        if sorted(grid.header) != sorted(columns) and set(grid.header) <= set(columns):
+            _places(grid.header, columns, step, grid.node)
+        if order := reordering(grid.header, columns):
             answer = Answer(answer.values[:, order], answer.decimals[:, order], grid.node)
         if flat and step.shape == answer.values.shape[::-1]:
             return Answer(answer.values.T, answer.decimals.T, grid.node)
         if grid.labels and grid.labels != labels:
-            rows = [find_label(label, labels, grid.node) for label in grid.labels]
+            rows = _places(grid.labels, labels, step, grid.node)
         elif self.query is not None and len(answer.values) == 1 and self.query < step.shape[0]:
             rows = [self.query]
         else:
@@ -251,7 +301,7 @@ class AnswerReader:
         if not grid.by_token:
             return grid.values.ravel(), grid.decimals.ravel()
         labels = self.notation.labels(step.columns, step.shape[1])
-        columns = [find_label(label, labels, node) for label in grid.labels]
+        columns = _places(grid.labels, labels, step, node)
         if len(columns) != grid.values.size:
             raise node.error("matrix.not-a-row", key=step.id)
         values, decimals = (array[0] for array in _blank(step, node)[:2])

@@ -14,6 +14,7 @@ from attncalc.engine.problem import Array
 from attncalc.engine.weights import Normalize, Softmax
 from attncalc.messages import Message
 from attncalc.present.notation import Notation
+from attncalc.reading.matrices import NAN
 
 
 def _of_weights(
@@ -68,6 +69,7 @@ def broken_properties(
     with np.errstate(all="ignore"):
         for row in np.flatnonzero(wrong.any(axis=1))[:64]:
             given, token = answer.values[row], notation.row_label(step, row)
+            given = np.where(answer.decimals[row] == NAN, np.nan, given)
             breaches = []
             if isinstance(step.op, Normalize):
                 scores, keys = trace.values[step.inputs[0]][row], notation.problem.key_tokens

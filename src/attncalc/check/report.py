@@ -20,7 +20,7 @@ from attncalc.present.report import step_heading, titled
 from attncalc.present.tables import transposed
 from attncalc.present.working import Working
 from attncalc.reading.keys import FORMAT
-from attncalc.reading.matrices import FRACTION
+from attncalc.reading.matrices import FRACTION, NAN
 from attncalc.text import Line, joined, plain, words
 
 _TONES: dict[str, Tone] = {"correct": "good", "follow-through": "follow", "wrong": "bad"}
@@ -86,7 +86,8 @@ class Reporter:
             return Cell("?", "gap")
         places = self._places(mark) if decimals == FRACTION else min(decimals, 8)
         sign: CellMark = "wrong" if mark.verdict == "wrong" else "follow"
-        return Cell(written(value, places), sign if mark.cells[row, column] else "")
+        text = "NaN" if decimals == NAN else written(value, places)
+        return Cell(text, sign if mark.cells[row, column] else "")
 
     def _comparison(self, mark: Mark) -> Iterator[Block]:
         step, filled = mark.step, mark.answer.filled

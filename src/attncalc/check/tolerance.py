@@ -13,7 +13,7 @@ from attncalc.check.replays import by_habit
 from attncalc.check.rewrites import attempt
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
-from attncalc.reading.matrices import BINARY
+from attncalc.reading.matrices import BINARY, NAN
 
 _LEARNERS = 128
 _MARGIN = 1.25  # on the furthest of them
@@ -32,7 +32,10 @@ class Fixed(NamedTuple):
 def _epsilon(answer: Answer) -> float:
     values = answer.values[np.isfinite(answer.values)]
     with np.errstate(all="ignore"):
-        halves = (answer.decimals == BINARY).all() and (values.astype(np.float16) == values).all()
+        halves = (
+            np.isin(answer.decimals, (BINARY, NAN)).all()
+            and (values.astype(np.float16) == values).all()
+        )
     return _FLOAT16 if halves and (values * 16 % 1).any() else _FLOAT32
 
 

@@ -13,7 +13,7 @@ from attncalc import __version__
 from attncalc.cli import streams
 from attncalc.cli.command import Group
 from attncalc.locales import default_language, language
-from attncalc.messages import InputError
+from attncalc.messages import as_input_error
 
 # Each command's module. Only the one that is asked for gets imported and built.
 _COMMANDS = {
@@ -74,9 +74,7 @@ def _early_settings(arguments: Sequence[str]) -> None:
             language.set("zh" if argument.lower().removeprefix("--lang=")[:2] == "zh" else "en")
 
 
-def execute(arguments: Sequence[str]) -> int:
-    """Run one command line and give its exit status."""
-    _early_settings(arguments)
+def _execute(arguments: Sequence[str]) -> int:
     if not arguments and "_ATTNCALC_COMPLETE" not in os.environ:
         arguments = ["--help"]
     only = arguments[0] if arguments and arguments[0] in _COMMANDS else None
@@ -86,21 +84,23 @@ def execute(arguments: Sequence[str]) -> int:
         return status if isinstance(status, int) else 0
     except (KeyboardInterrupt, typer.Abort):
         return 130
-    except InputError as error:
-        streams.report(error)
     except typer.TyperException as error:
         from attncalc.cli.usage import usage_error
 
         streams.report(usage_error(error, only))
-    except MemoryError:
-        streams.report(InputError("cli.out-of-memory").suggest("work.memory-fix"))
+    except Exception as error:  # Python's own status would be 1, which means a wrong answer
+        streams.report(as_input_error(error))
     return 2
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit status."""
+    _early_settings(arguments)
+    with streams.guarded():
+        return _execute(arguments)
 
 
 def main() -> None:
     # One command and out: collecting cycles and tearing down modules would only cost time.
     gc.disable()
-    streams.never_fail_to_encode()
-    status = execute(sys.argv[1:])
-    streams.flush()
-    os._exit(status)
+    os._exit(execute(sys.argv[1:]))

@@ -59,6 +59,10 @@ def register(app: typer.Typer, name: str) -> None:
         else o.argument("FILE", "A YAML or JSON problem; - is standard input.")
     )
 
+    formats = o.one_of(
+        "--format", "Output", o.TEXT_FORMATS if name == "score" else o.FORMATS, "svg"
+    )
+
     # Unknown options are let through for `softmax`, so that -2 and -inf can be numbers.
     @app.command(
         name, cls=Command, help=_HELP[name], context_settings={"ignore_unknown_options": numbers}
@@ -78,7 +82,7 @@ def register(app: typer.Typer, name: str) -> None:
         heads: o.Heads = None,
         scale: o.Scale = None,
         temperature: o.Temperature = None,
-        format_name: o.Format = None,
+        format_name: Annotated[o.Text, formats] = None,
         as_json: o.Json = False,
         output: o.Output = None,
         lang: o.Lang = None,

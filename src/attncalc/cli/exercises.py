@@ -24,7 +24,9 @@ def quiz(
     ] = None,
     key: Annotated[bool, o.flag("--key", "Print the worked key.")] = False,
     interactive: Annotated[bool, o.flag("--interactive", "Ask step by step, and mark.")] = False,
-    format_name: Annotated[o.Text, o.one_of("--format", "Worksheet and key", o.FORMATS)] = None,
+    format_name: Annotated[
+        o.Text, o.one_of("--format", "Worksheet and key", o.TEXT_FORMATS, "svg")
+    ] = None,
     as_json: o.Json = False,
     lang: o.Lang = None,
     plain: o.Ascii = False,
@@ -50,6 +52,9 @@ def quiz(
         raise InputError("cli.clash", first="--interactive", second=name)
     if (count or 1) > 1 and not output:
         raise InputError("cli.needs-option", option="--count", needed="--output")
+    if chosen == "svg" and (output or not key):  # only a key has weights to draw
+        error = InputError("read.not-a-choice", key="--format", text=chosen)
+        raise error.suggest("read.choices", names=", ".join(o.TEXT_FORMATS))
     if key and seed is None and not output:
         raise InputError("cli.needs-option", option="--key", needed="--seed")
     seed = int.from_bytes(os.urandom(2)) if seed is None else seed

@@ -34,7 +34,10 @@ def deliver_survey(
 ) -> None:
     family, sentence = model.family, model.sentence
     cells = family.layers * family.heads * len(sentence.ids) ** (2 if query is None else 1)
-    require_memory(cells * (130 if destination.format == "json" else 16), "model.memory-fix")
+    require_memory(
+        cells * (130 if destination.format == "json" else 16),
+        ["layer", *["query"] * (query is None)],
+    )
     with streams.ProgressBar() as bar:
         survey = Survey.of(
             model.store.name, sentence, model.weights(bar), family.causal, query, key
@@ -92,7 +95,9 @@ def deliver_layer(
         done = done._replace(view=view, result=result_steps(problem, done.plan, view))
         if destination.format == "json":
             extras = {"model": model.store.name, "layer": layer, "index": index}
-            destination.json({**results.saved_json(done, [], list(map(str, model.store.warnings))), **extras})
+            destination.json(
+                {**results.saved_json(done, [], list(map(str, model.store.warnings))), **extras}
+            )
         else:
             results.send_arrays(done, destination)
         return

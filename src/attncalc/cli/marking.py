@@ -49,7 +49,7 @@ def check(
     heads: o.Heads = None,
     scale: o.Scale = None,
     temperature: o.Temperature = None,
-    format_name: o.Format = None,
+    format_name: o.TextFormat = None,
     as_json: o.Json = False,
     output: o.Output = None,
     lang: o.Lang = None,

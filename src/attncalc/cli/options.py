@@ -9,6 +9,7 @@ from attncalc.locales import LANGUAGES
 from attncalc.messages import InputError
 
 FORMATS = ("table", "json", "markdown", "latex", "html", "svg", "csv")
+TEXT_FORMATS = tuple(name for name in FORMATS if name != "svg")  # for output with no weights
 MOST_DECIMALS = 17
 
 
@@ -23,9 +24,11 @@ def whole(name: str, help_text: str, least: int = 1, most: int = 10**12) -> Any:
     return typer.Option(name, help=help_text, callback=parse, metavar="N")
 
 
-def one_of(name: str, help_text: str, choices: tuple[str, ...]) -> Any:
+def one_of(name: str, help_text: str, choices: tuple[str, ...], unlisted: str = "") -> Any:
+    """`unlisted` is a choice that works only beside some other option, and so is not offered."""
+
     def parse(text: str) -> str:
-        if text.lower() not in choices:
+        if text.lower() not in (*choices, *unlisted.split()):
             error = InputError("read.not-a-choice", key=name, text=text)
             raise error.suggest("read.choices", names=", ".join(choices))
         return text.lower()
@@ -73,6 +76,7 @@ Heads = Annotated[Whole, whole("--heads", "Split into this many heads.")]
 Scale = Annotated[Text, text("--scale", "Multiplier of the scores, none or auto.", "S")]
 Temperature = Annotated[Text, text("--temperature", "Divisor of the scaled scores.", "T")]
 Format = Annotated[Text, one_of("--format", "Output", FORMATS)]
+TextFormat = Annotated[Text, one_of("--format", "Output", TEXT_FORMATS)]
 Json = Annotated[bool, flag("--json", "Short for --format json.")]
 Output = Annotated[Text, text("--output", "Write here; the suffix picks the format.", "FILE")]
 Lang = Annotated[Text, one_of("--lang", "Language", LANGUAGES)]

@@ -1,5 +1,7 @@
 """Where a result goes and in which format. A file is written whole or not at all."""
 
+import errno
+import io
 import os
 import re
 import sys
@@ -27,28 +29,53 @@ SUFFIXES = {
     "npz": (".npz",),
 }
 _RENDERERS = {"html": "page", "csv": "spreadsheet"}  # the other modules have their format's name
+_MOST_LINKS = 40
 _UNSEEN = "[\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a path such as /dev/stdout stands for."""
+    for _ in range(_MOST_LINKS):
+        folder = os.path.realpath(path.parent)
+        if re.fullmatch(rf"/dev/fd|/proc/{os.getpid()}(/task/\d+)?/fd", folder):
+            return int(path.name) if re.fullmatch("[0-9]{1,9}", path.name) else None
+        if not path.is_symlink():
+            return None
+        path = Path(folder, path.readlink())
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _replace(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    target = Path(os.path.realpath(path))
+    mode = target.stat().st_mode & 0o777 if target.exists() else None
+    if mode is not None and not (mode & 0o222 and os.access(target, os.W_OK)):
+        raise InputError("cli.read-only", path=path)
+    draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            write(stream)
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_file(
     path: Path, write: Callable[[BinaryIO], object], inputs: Iterable[Path] = ()
 ) -> None:
+    refuse_input(path, inputs)
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with path.open("wb") as stream:
-                write(stream)
+        descriptor = _descriptor(path)
+        if descriptor is None and (path.is_file() or not path.exists()):
+            _replace(path, write)
             return
-        refuse_input(path, inputs)
-        target = path.resolve()
-        draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.tmp")
-        try:
-            with draft.open("xb") as stream:
-                write(stream)
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        # A pipe, a device or the shell's own redirection is written to, and cannot be sought in.
+        content = io.BytesIO()
+        write(content)
+        opened = path if descriptor is None else os.dup(descriptor)
+        with streams.until_pipe_closes(), open(opened, "wb") as stream:  # noqa: PTH123
+            stream.write(content.getbuffer())
     except OSError as error:
         raise InputError("cli.cannot-write", path=path, cause=error.strerror or error) from None
 
@@ -90,7 +117,9 @@ def show(document: Document) -> None:
     colours: Any = (
         None if os.environ.get("NO_COLOR") or screen.legacy_windows else screen.color_system
     )
-    streams.write(terminal.render(document, streams.charset_of(sys.stdout), screen.width, colours))
+    streams.write(
+        terminal.render(document, streams.charset_of(sys.stdout), screen.width or 80, colours)
+    )
 
 
 class Destination:

@@ -27,13 +27,16 @@ def cost(
     bias: Annotated[bool, o.flag("--bias", "Give each projection a bias.")] = False,
     dtype: Annotated[str, o.one_of("--dtype", "The size of a number", _DTYPES)] = "float64",
     causal: o.Causal = None,
-    format_name: o.Format = None,
+    format_name: o.TextFormat = None,
     as_json: o.Json = False,
     output: o.Output = None,
     lang: o.Lang = None,
     plain: o.Ascii = False,
     encoding: o.Encoding = None,
-    batch: o.Batch = None,
+    batch: Annotated[
+        o.Whole,
+        o.whole("--batch", "The number of sequences; with a file, which item of its batch."),
+    ] = None,
 ) -> None:
     """Count parameters, multiply-adds and memory.
 
@@ -58,7 +61,7 @@ def cost(
         if not tokens:
             raise InputError("cli.needs-option", option="--d-model", needed="--tokens")
         shape = (d_model, heads or 1, kv_heads or heads or 1, d_head, layers or 1)
-        problem, lengths = sized_problem(*shape, bias), Lengths(tokens, tokens)
+        problem, lengths = sized_problem(*shape, bias), Lengths(tokens, tokens, batch or 1)
         if causal:
             problem = problem._replace(
                 layers=tuple(one._replace(causal=True) for one in problem.layers)

@@ -1,14 +1,15 @@
 """Standard output and standard error, whatever their encoding and whoever has stopped reading."""
 
+import errno
 import io
 import os
 import sys
 import time
 import unicodedata
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from contextvars import ContextVar
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
 
 from attncalc.locales import language, say
 from attncalc.messages import InputError, Message, Place
@@ -21,37 +22,69 @@ _EXCERPT = 70  # characters of a long line that are shown around the caret
 _PATIENCE = 1.0  # seconds before a progress bar appears
 
 
-def never_fail_to_encode() -> None:
-    for name in ("stdout", "stderr"):
-        stream = getattr(sys, name)
-        if stream is None:  # closed by whoever started us
-            setattr(sys, name, io.StringIO())
-        elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+@contextmanager
+def until_pipe_closes() -> Iterator[None]:
+    """A reader who leaves has all that they want."""
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError) and error.errno != errno.EINVAL:  # on Windows
+            raise
+
+
+class _Outlet(io.BufferedIOBase):
+    """Standard output's bytes: all are written, or their reader has left, or it is an error."""
+
+    def __init__(self, stream: BinaryIO | None) -> None:
+        self._stream = stream  # None if whoever started us has closed it
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return self._stream is not None and self._stream.isatty()
+
+    def write(self, data: Any) -> int:
+        try:
+            with until_pipe_closes():
+                self._write_all(memoryview(data))
+        except OSError as error:
+            raise InputError("cli.cannot-write", path="<stdout>", cause=error.strerror) from None
+        return len(data)
+
+    def _write_all(self, rest: memoryview) -> None:
+        while rest:
+            count = self._stream.write(rest) if self._stream else 0  # unbuffered, it may be short
+            if not count or not self._stream:
+                cause = errno.EAGAIN if self._stream else errno.EBADF
+                raise OSError(cause, os.strerror(cause))
+            self._stream.flush()
+            rest = rest[count:]
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Whoever prints inside this, Typer's help too, meets no encoding error and no OSError."""
+    outlet: Any = _Outlet(sys.stdout.buffer if sys.stdout else None)
+    encoding = sys.stdout.encoding if sys.stdout else "utf-8"
+    stdout = io.TextIOWrapper(outlet, encoding, "backslashreplace", write_through=True)
+    with redirect_stdout(stdout), redirect_stderr(sys.stderr or io.StringIO()):
+        yield
 
 
 def charset_of(stream: TextIO) -> Charset:
     return Charset(stream.encoding, plain.get(), chinese=language.get() == "zh")
 
 
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
+def has_colour(stream: TextIO) -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and stream.isatty()
 
 
 def write(content: str | bytes) -> None:
-    try:
-        if isinstance(content, bytes):
-            sys.stdout.flush()
-            sys.stdout.buffer.write(content)
-        else:
-            sys.stdout.write(content)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        pass  # the reader has all it wants
-    except OSError as error:
-        raise InputError("cli.cannot-write", path="<stdout>", cause=error.strerror) from None
+    if isinstance(content, bytes):
+        sys.stdout.buffer.write(content)
+    else:
+        sys.stdout.write(content)
 
 
 def _to_stderr(text: str) -> None:
@@ -80,7 +113,7 @@ def _excerpt(place: Place, charset: Charset) -> str:
 def _diagnostic(kind: str, message: Message, fix: Message | None = None) -> None:
     charset, place = charset_of(sys.stderr), message.place
     label = charset.text(plain_text(say(f"cli.{kind}")))
-    if sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.name == "posix":
+    if has_colour(sys.stderr) and os.name == "posix":
         label = f"\x1b[1;{31 if kind == 'error' else 35}m{label}\x1b[0m"
     text = f"{charset.text(str(place))}: " if place else ""
     text += f"{label}{charset.text(str(message))}\n"

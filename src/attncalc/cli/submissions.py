@@ -15,7 +15,7 @@ from attncalc.cli.output import Destination
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan
 from attncalc.engine.problem import Problem
-from attncalc.messages import InputError, Message, Place
+from attncalc.messages import InputError, Message, Place, as_input_error
 from attncalc.reading.context import Context
 from attncalc.reading.decoding import file_error
 from attncalc.reading.labels import find_label
@@ -81,13 +81,12 @@ class Marker(NamedTuple):
         self, loaded: Loaded | None, folder: Path, files: list[Path]
     ) -> dict[str, Marking | InputError]:
         try:
-            found = sorted(
-                p for p in folder.iterdir() if not p.name.startswith(".") and p.is_file()
-            )
+            found = sorted(p for p in folder.iterdir() if not p.name.startswith("."))
+            found = [p for p in found if p.is_file() or not p.exists()]  # a broken link is told
         except OSError as error:
             raise file_error(error, folder) from None
         known = [path for path in files if path.exists()]
-        found = [path for path in found if not any(map(path.samefile, known))]
+        found = [path for path in found if not (path.exists() and any(map(path.samefile, known)))]
         paths = [path for path in found if path.suffix.lower() in _SUFFIXES]
         if not paths:
             raise InputError("check.empty-folder", path=folder, suffixes=", ".join(_SUFFIXES))
@@ -99,10 +98,10 @@ class Marker(NamedTuple):
             try:
                 own = loaded or self._load(str(path))
                 results[path.name] = self._mark(own, str(path) if loaded else None, files)
-            except InputError as error:
-                error.message.place = error.message.place or Place(str(path))
-                streams.report(error)
-                results[path.name] = error
+            except Exception as failure:  # one file never stops the rest
+                results[path.name] = fault = as_input_error(failure)
+                fault.message.place = fault.message.place or Place(str(path))
+                streams.report(fault)
         return results
 
     def deliver(

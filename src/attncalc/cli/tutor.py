@@ -1,5 +1,7 @@
 """`quiz --interactive`: ask for each row of each step, and mark as the answers come."""
 
+import errno
+import os
 import sys
 
 from attncalc.check.answers import Answer, AnswerReader
@@ -26,6 +28,8 @@ def _show(*blocks: Block) -> None:
 def _ask_row(reader: AnswerReader, step: Step, label: str) -> tuple[Scalar, Node]:
     while True:
         streams.write(streams.charset_of(sys.stdout).text(f"  {label}: "))
+        if sys.stdin is None:
+            raise InputError("read.unreadable", path="<stdin>", cause=os.strerror(errno.EBADF))
         typed = sys.stdin.buffer.readline().decode(sys.stdin.encoding or "utf-8", "replace")
         if not sys.stdin.isatty():
             streams.write(streams.charset_of(sys.stdout).text(typed.strip()) + "\n")

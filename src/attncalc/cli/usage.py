@@ -1,9 +1,9 @@
 """Typer's complaints about a command line, as the program's own errors."""
 
 import re
-from difflib import get_close_matches
 
 from attncalc.messages import InputError
+from attncalc.text import nearest
 
 _KNOWN = {
     r"No such option:? '?([^\s']+)": "cli.no-option",
@@ -22,6 +22,6 @@ def usage_error(exception: Exception, command: str | None) -> InputError:
             error = InputError(key, name=match[1].rstrip("."))
     if offered := re.search(r"(?:Did you mean|Possible options:)(.*)", text):
         typed = str(error.message.arguments.get("name"))
-        for nearest in get_close_matches(typed, re.findall(r"[-\w]+", offered[1]), 1, 0):
-            return error.suggest("read.nearest", name=nearest)
+        if name := nearest(typed, re.findall(r"[-\w]+", offered[1])):
+            return error.suggest("read.nearest", name=name)
     return error.suggest("cli.see-help", command=f"attncalc {command or ''}".strip())

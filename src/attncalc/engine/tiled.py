@@ -4,11 +4,9 @@ This is the one second statement of the mathematics. It applies the plan's own s
 mask and dropout ops to blocks, and only the normalisation is new.
 """
 
-import os
 import threading
 from collections.abc import Callable, Collection, Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from attncalc.engine.ops import Dot, Mix, Op, Region
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 from attncalc.engine.scores import Cellwise, Divide, DivideByRoot, Mask, Multiply
+from attncalc.engine.threads import cores, one_blas_thread
 from attncalc.engine.weights import Drop, Normalize, Softmax, require_sums
 
 BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's cache
@@ -181,17 +180,6 @@ def blocks(span: range, size: int) -> Iterator[range]:
     return (range(start, min(start + size, span.stop)) for start in span[::size])
 
 
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Tiled(Op):
     """softmax(Q·Kᵀ)·V, with a thread for each core over blocks of queries."""
 
@@ -226,7 +214,7 @@ class Tiled(Op):
 
         # Under a causal mask the last queries take longest, so they start first.
         spans = list(blocks(range(len(q)), self.block[0]))[::-1]
-        with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_cores()) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
             try:
                 for span, _ in zip(spans, pool.map(work, spans), strict=True):
                     self.progress(len(span) * len(k))

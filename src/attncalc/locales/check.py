@@ -96,12 +96,12 @@ SENTENCES: Catalogue = {
         "`{step}` 的答案是 {shape}，而这一步应是 {other}。",
     ),
     "row-length": (
-        "This row of `{step}` has length {shape}, but needs {other}. Write `?` for a blank cell.",
-        "`{step}` 的这一行长度是 {shape}，应为 {other}。空格子请写 `?`。",
+        "This list in `{step}` has length {shape}, but needs {other}. Write `?` for a blank cell.",
+        "`{step}` 的这个列表长度是 {shape}，应为 {other}。不填的格子请写 `?`。",
     ),
     "one-row-fix": (
-        "For one row, say whose it is: put `{token}: [...]` under `{step}:`, or use `--query`.",
-        "只答一行时请说明是哪个词元：在 `{step}:` 下写 `{token}: [...]`，或使用 `--query`。",
+        "For one token, say whose it is: put `{token}: [...]` under `{step}:`, or use `--query`.",
+        "只答一个词元时请说明是哪一个：在 `{step}:` 下写 `{token}: [...]`，或使用 `--query`。",
     ),
     "which-head": (
         "There are {heads} heads, so `{key}` needs a matrix for each. Or name one, as in `{step}`.",
@@ -139,4 +139,16 @@ SENTENCES: Catalogue = {
     "class-commonest": ("Commonest mistakes", "最常见的错误"),
     "class-files": ("Files", "份数"),
     "class-meaning": ("What happened", "说明"),
+    "twice": (
+        "`{step}` is answered twice for `{token}`. Keep one of the answers.",
+        "`{step}` 中 `{token}` 的答案出现了两次，请只保留一个。",
+    ),
+    "loop": (
+        "{path} refers back to itself, so it holds no answers.",
+        "{path} 引用了它自己，里面没有答案。",
+    ),
+    "outside": (
+        "`{key}` stands outside `answers:`, and would not be marked. Indent it.",
+        "`{key}` 写在了 `answers:` 之外，不会被批改。请缩进。",
+    ),
 }

@@ -111,4 +111,13 @@ SENTENCES: Catalogue = {
         "带名称的特征：it 找到 trophy",
     ),
     "example-trophy-zh": ("The trophy in Chinese", "中文版：“它”找到“奖杯”"),
+    "system": ("The system refused: {cause}", "系统拒绝了操作：{cause}"),
+    "bug": (
+        "attncalc failed, through a bug of its own: {cause}. `ATTNCALC_DEBUG=1` shows where.",
+        "attncalc 内部出错：{cause}。设置 `ATTNCALC_DEBUG=1` 可查看出错位置。",
+    ),
+    "read-only": (
+        "{path} is read-only, and is not written over.",
+        "{path} 是只读文件，不会被覆盖。",
+    ),
 }

@@ -35,4 +35,8 @@ SENTENCES: Catalogue = {
         "Or give sizes: `--tokens 1024 --d-model 768 --heads 12`",
         "也可以直接给出尺寸：`--tokens 1024 --d-model 768 --heads 12`",
     ),
+    "batch": (
+        "Work and memory are for a batch of {count} sequences.",
+        "计算量和内存按一批 {count} 个序列统计。",
+    ),
 }

@@ -73,17 +73,6 @@ SENTENCES: Catalogue = {
         "The semicolons are ambiguous: they may part rows or cells. Put the matrix in brackets.",
         "分号有歧义：可能分隔行，也可能分隔单元格。请给矩阵加上方括号。",
     ),
-    "header-or-row": (
-        "The first row is ambiguous: it may be a header of column numbers. Add `header: true` or "
-        "`header: false` beside `file:`, or write its numbers with a decimal point.",
-        "第一行有歧义：它可能是列号组成的表头。请在 `file:` 旁加上 `header: true` 或 `header: false`，"
-        "或给这些数加上小数点。",
-    ),
-    "labels-or-numbers": (
-        "The first column is ambiguous: it may only number the rows. Add `labels: true` or "
-        "`labels: false` beside `file:`, or write its numbers with a decimal point.",
-        "第一列有歧义：它可能只是行号。请在 `file:` 旁加上 `labels: true` 或 `labels: false`，或给这些数加上小数点。",
-    ),
     "header-width": (
         "The header has {header} cells, but a row has {row}.",
         "表头有 {header} 格，而每行有 {row} 格。",
@@ -106,4 +95,35 @@ SENTENCES: Catalogue = {
         "{path} 里有多个数组，请用 `key:` 指明一个。",
     ),
     "no-array": ("{path} has no array `{name}`.", "{path} 里没有数组 `{name}`。"),
+    "taken-as-margin": (
+        "`{cells}` was left out of the matrix as {margin}, but may be its numbers. {fix}",
+        "`{cells}` 被当作{margin}，没有计入矩阵，但它也可能是数据。{fix}",
+    ),
+    "taken-as-numbers": (
+        "`{cells}` was read as numbers of the matrix, but may be {margin}. {fix}",
+        "`{cells}` 已作为数据计入矩阵，但它也可能是{margin}。{fix}",
+    ),
+    "margin-header": ("a header", "表头"),
+    "margin-labels": ("a column of labels", "标签列"),
+    "margin-row-of-totals": ("a row of totals", "合计行"),
+    "margin-column-of-totals": ("a column of totals", "合计列"),
+    "state-it": ("If so, add `{key}` beside `file:`.", "若是这样，请在 `file:` 旁加上 `{key}`。"),
+    "keep-it": ("If so, write the matrix in brackets.", "若是这样，请用方括号写出矩阵。"),
+    "delete-it": ("If so, delete it.", "若是这样，请删掉它。"),
+    "unfilled": (
+        "`{tokens}` has no numbers, and was left out as a title. If it is a token, fill in its row.",
+        "`{tokens}` 后面没有数字，已当作标题略去。若它是词元，请补全这一行。",
+    ),
+    "transposed": (
+        "The matrix is written as `{name}`, so it was transposed to give `{key}`. To take it as it stands, delete that name.",
+        "矩阵写作 `{name}`，因此转置后才作为 `{key}`。若要按原样使用，请删掉这个名称。",
+    ),
+    "not-transposed": (
+        "The matrix is written as `{name}`, but was taken as it stands for `{key}`. If that is not meant, give it transposed.",
+        "矩阵写作 `{name}`，但已按原样作为 `{key}`。若不是这个意思，请给出转置后的矩阵。",
+    ),
+    "factor-ignored": (
+        "The matrix is written as `{name}`, but was taken as it stands for `{key}`. If that is not meant, give `{key}` itself.",
+        "矩阵写作 `{name}`，但已按原样作为 `{key}`。若不是这个意思，请给出 `{key}` 本身。",
+    ),
 }

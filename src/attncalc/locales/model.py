@@ -3,7 +3,10 @@
 from attncalc.locales import Catalogue
 
 SENTENCES: Catalogue = {
-    "extra": ("This needs {name}, from the `models` extra. Install it in the project's folder with `pip install \".[models]\"`, or anywhere with `pip install huggingface_hub \"tokenizers<0.24\" safetensors`.", "这需要可选组件 `models` 中的 {name}。可在项目文件夹中运行 `pip install \".[models]\"`，或在任何地方运行 `pip install huggingface_hub \"tokenizers<0.24\" safetensors`。"),
+    "extra": (
+        'This needs {name}, from the `models` extra. Install it in the project\'s folder with `pip install ".[models]"`, or anywhere with `pip install huggingface_hub "tokenizers<0.24" safetensors`.',
+        '这需要可选组件 `models` 中的 {name}。可在项目文件夹中运行 `pip install ".[models]"`，或在任何地方运行 `pip install huggingface_hub "tokenizers<0.24" safetensors`。',
+    ),
     "no-folder": (
         "`{name}` is neither a folder nor a hub name such as `distilbert/distilgpt2`.",
         "`{name}` 既不是文件夹，也不是 `distilbert/distilgpt2` 这样的模型名称。",
@@ -52,10 +55,6 @@ SENTENCES: Catalogue = {
     "too-long": (
         "The text is too long: it has {count} tokens, and the model's context holds {limit}.",
         "文本太长：共有 {count} 个词元，而模型的上下文长度是 {limit}。",
-    ),
-    "memory-fix": (
-        "Use a shorter text, or one `--layer` with one `--query`.",
-        "请缩短文本，或用 `--layer` 和 `--query` 只看一层的一个词元。",
     ),
     "tokens": ("Tokens: {tokens}", "词元：{tokens}"),
     "layer": ("Layer", "层"),
@@ -117,6 +116,12 @@ SENTENCES: Catalogue = {
         "See a head's arithmetic with `--layer {layer} --head {head} --explain`.",
         "用 `--layer {layer} --head {head} --explain` 可查看一个头的演算。",
     ),
-    "no-tokenizer-config": ("The hub did not supply the tokenizer_config.json of `{name}`. If it has one, the tokens may differ from those of `transformers`.", "无法从模型库获取 `{name}` 的 tokenizer_config.json。如果模型有这个文件，分词结果可能与 `transformers` 不同。"),
-    "tokenizer-class": ("The `tokenizer_class` {name} is not handled, so tokenizer.json is used as it stands. The tokens may differ from those of `transformers`.", "不支持 `tokenizer_class` {name}，因此直接使用 tokenizer.json。分词结果可能与 `transformers` 不同。"),
+    "no-tokenizer-config": (
+        "The hub did not supply the tokenizer_config.json of `{name}`. If it has one, the tokens may differ from those of `transformers`.",
+        "无法从模型库获取 `{name}` 的 tokenizer_config.json。如果模型有这个文件，分词结果可能与 `transformers` 不同。",
+    ),
+    "tokenizer-class": (
+        "The `tokenizer_class` {name} is not handled, so tokenizer.json is used as it stands. The tokens may differ from those of `transformers`.",
+        "不支持 `tokenizer_class` {name}，因此直接使用 tokenizer.json。分词结果可能与 `transformers` 不同。",
+    ),
 }

@@ -44,8 +44,8 @@ SENTENCES: Catalogue = {
         "`{key}` 的大小是 {shape}，而 `{source}` 是 {other}，所以它应是长度为 {width} 的列表。",
     ),
     "misfit-mask": (
-        "`{key}` is {shape}, but `{source}` is {other}. Give that shape, or one row of {width}.",
-        "`{key}` 是 {shape}，而 `{source}` 是 {other}。请给出同样的形状，或长度为 {width} 的一行。",
+        "`{key}` is {shape}, but `{source}` is {other}. Give that shape, or one list of {width}.",
+        "`{key}` 是 {shape}，而 `{source}` 是 {other}。请给出同样的形状，或一个长度为 {width} 的列表。",
     ),
     "misfit-keys": (
         "`{key}` is {shape}, but `{source}` is {other}: keys must be as wide as queries ({width}).",
@@ -200,5 +200,9 @@ SENTENCES: Catalogue = {
     "dropout-source": (
         "`dropout` needs either `keep` or `seed`, and not both.",
         "`dropout` 需要 `keep` 或 `seed`，且只能有其中一个。",
+    ),
+    "weights-sum-column": (
+        "Column {row} of `weights` sums to {total}, not 1. Raw scores go under `scores`.",
+        "`weights` 第 {row} 列之和是 {total}，不是 1。原始分数应写在 `scores` 下。",
     ),
 }

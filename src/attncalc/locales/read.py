@@ -148,4 +148,16 @@ SENTENCES: Catalogue = {
         "{path} holds {dtype} values, not real numbers. Pickled objects are never loaded.",
         "{path} 里是 {dtype} 类型的值，不是实数。本程序从不加载 pickle 对象。",
     ),
+    "no-encoding": (
+        "This is not text in UTF-8, UTF-16, UTF-32 or GBK.",
+        "这不是 UTF-8、UTF-16、UTF-32 或 GBK 编码的文本。",
+    ),
+    "belongs-at-top": (
+        "`{key}` cannot stand in `{parent}`. It belongs at the top level of the file.",
+        "`{key}` 不能写在 `{parent}` 里，应写在文件的最外层。",
+    ),
+    "belongs-with": (
+        "`{key}` cannot stand here. It goes with `{places}`",
+        "`{key}` 不能写在这里，它属于 `{places}`",
+    ),
 }

@@ -4,12 +4,12 @@ from attncalc.locales import Catalogue
 
 SENTENCES: Catalogue = {
     "overflow": (
-        "Overflow at the step `{step}`, row {row}: a number is too large for {dtype}.",
-        "步骤 `{step}` 第 {row} 行溢出：数值超出了 {dtype} 的范围。",
+        "Overflow at the step `{step}`, for token {row}: a number is too large for {dtype}.",
+        "步骤 `{step}` 在第 {row} 个词元处溢出：数值超出了 {dtype} 的范围。",
     ),
     "zero-sum": (
-        "The scores of row {row} sum to zero, so `normalize: sum` cannot divide by their sum.",
-        "第 {row} 行分数之和为零，`normalize: sum` 无法除以它。",
+        "The scores of token {row} sum to zero, so `normalize: sum` cannot divide by their sum.",
+        "第 {row} 个词元的分数之和为零，`normalize: sum` 无法除以它。",
     ),
     "negative-shares": (
         "Some scores are negative, so dividing by their sum does not give true weights.",
@@ -57,19 +57,9 @@ SENTENCES: Catalogue = {
         "This needs about {needed} of memory, and {free} is available.",
         "这需要约 {needed} 内存，而可用的只有 {free}。",
     ),
-    "memory-fix": (
-        "Ask for less: the result alone with `--output result.npy` or `--step context`, or one "
-        "token with `--query`.",
-        "请少要一些：用 `--output result.npy` 或 `--step context` 只取结果，或用 `--query` 只看一个词元。",
-    ),
-    "memory-square-fix": (
-        "This result has a number for every pair of tokens. Ask for one token with `--query`, or "
-        "for the context with `attncalc run FILE --output result.npy`.",
-        "这个结果对每一对词元都有一个数。请用 `--query` 只看一个词元，或用 `attncalc run 文件 --output result.npy` 只取上下文向量。",
-    ),
     "too-long-by-hand": (
-        "This takes {products} operations, too many for `--hand`. Choose one token with `--query`.",
-        "这需要 {products} 次运算，对 `--hand` 来说太多了。请用 `--query` 只算一个词元。",
+        "This takes {products} operations, too many for `--hand`.",
+        "这需要 {products} 次运算，对 `--hand` 来说太多了。",
     ),
     "tile-needs": (
         "`--tile` goes from queries, keys and values through a softmax to the context. It cannot "
@@ -81,4 +71,22 @@ SENTENCES: Catalogue = {
         "Long inputs are tiled without it.",
         "`--tile` 会显示 {count} 个块，上限是 {limit}。请加大分块。长输入本来就会自动分块。",
     ),
+    "ask-for-less": ("Ask for less: {ways}.", "请少要一些：{ways}。"),
+    "or": (", or ", "，或"),
+    "less-input": (
+        "Use fewer tokens, or a machine with more memory.",
+        "请减少词元数，或换一台内存更大的机器。",
+    ),
+    "less-query": ("one token with `--query`", "用 `--query` 只看一个词元"),
+    "less-result": (
+        "the result alone with `--output result.npy`",
+        "用 `--output result.npy` 只取结果",
+    ),
+    "less-context": (
+        "the context vectors, which need no n × n matrix, with `attncalc run FILE --step context`",
+        "用 `attncalc run 文件 --step context` 只取上下文向量，它不需要 n × n 矩阵",
+    ),
+    "less-head": ("one head with `--head`", "用 `--head` 只看一个头"),
+    "less-layer": ("one layer with `--layer`", "用 `--layer` 只看一层"),
+    "less-hand": ("floating point in place of `--hand`", "不用 `--hand`，改用浮点数计算"),
 }

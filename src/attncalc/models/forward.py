@@ -49,7 +49,7 @@ class Model:
         """Each layer's attention weights, as [heads, queries, keys]."""
         family, tokens = self.family, self.sentence.labels
         cells = 7 * family.heads * len(tokens) ** 2
-        require_memory(cells * self.calc.cell_bytes, "model.memory-fix")
+        require_memory(cells * self.calc.cell_bytes, ["layer"])
         x = family.embed(self.sentence.ids)
         for index in range(family.layers):
             plan = build(family.attention(index, x, tokens))

@@ -137,7 +137,9 @@ def _vocabulary(library: Any, store: Store, path: Path) -> Any:
     )
 
 
-def _set_up(library: Any, tokenizer: Any, config: Settings, kind: _Class | None, whole: bool) -> None:
+def _set_up(
+    library: Any, tokenizer: Any, config: Settings, kind: _Class | None, whole: bool
+) -> None:
     values = config.values
     if kind:
         for role, text in kind.special_tokens.items():

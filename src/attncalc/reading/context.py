@@ -1,11 +1,21 @@
 """What the parts of the reader share while they read one problem."""
 
+from collections.abc import Callable
+from copy import copy
 from pathlib import Path
+from typing import NamedTuple
 
 from attncalc.messages import Message, Place
 from attncalc.reading.decoding import decode, read_file
 from attncalc.reading.json_tree import NotJson, parse_json
 from attncalc.reading.tree import Node
+
+
+class Question(NamedTuple):
+    """A point at which the input can be read in two ways."""
+
+    kind: str
+    place: Place
 
 
 class Context:
@@ -17,22 +27,42 @@ class Context:
         self.files: list[Path] = []  # everything read, which no output may replace
         self.warnings: list[Message] = []
         self.spellings: dict[float, str] = {}
+        self.questions: dict[Question, Message] = {}  # each with the reading that was taken
+        self._reversed: frozenset[Question] = frozenset()
+
+    def copy(self) -> "Context":
+        twin = copy(self)
+        twin.warnings = list(self.warnings)
+        return twin
+
+    def reset(self, earlier: "Context", reversed_: frozenset[Question]) -> None:
+        """Go back, to read again with these questions answered the less likely way."""
+        self.batch_size, self.folder = earlier.batch_size, earlier.folder
+        self.warnings[:] = earlier.warnings
+        self.questions, self._reversed = {}, reversed_
+
+    def choose(self, question: Question, likely: bool, tell: Callable[[bool], Message]) -> bool:
+        answer = likely != (question in self._reversed)
+        self.questions[question] = tell(answer)
+        return answer
 
     def warn(self, key: str, node: Node, /, **arguments: object) -> None:
-        message = Message(key, node.place, **arguments)
-        if not any((old.key, old.place) == (key, message.place) for old in self.warnings):
+        self.add_warning(Message(key, node.place, **arguments))
+
+    def add_warning(self, message: Message) -> None:
+        if not any((old.key, old.place) == (message.key, message.place) for old in self.warnings):
             self.warnings.append(message)
 
     def text_of(self, path: Path, place: Place | None = None) -> str:
         self.files.append(path)
-        return decode(read_file(path, place), str(path), self.encoding, self.warnings)
+        return decode(read_file(path, place), str(path), self.encoding, self.add_warning)
 
     def tree_of_file(self, path: Path) -> Node:
         self.folder = path.parent
         return parse_text(self.text_of(path), str(path))
 
     def tree_of_bytes(self, data: bytes, name: str) -> Node:
-        return parse_text(decode(data, name, self.encoding, self.warnings), name)
+        return parse_text(decode(data, name, self.encoding, self.add_warning), name)
 
 
 def _without_fence(text: str) -> str:

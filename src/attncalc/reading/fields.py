@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 
 from attncalc.messages import InputError
-from attncalc.reading.keys import Keys
+from attncalc.reading.keys import TABLES, Keys
 from attncalc.reading.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.tree import Entries, Node, Scalar
-from attncalc.text import some_of
+from attncalc.text import nearest, some_of
 
-_TRUE, _FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
+TRUE, FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
 _MAY_BE_EMPTY = ("title", "description", "answers")
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -19,10 +19,8 @@ def folded(name: str) -> str:
 
 
 def suggest_among(error: InputError, wanted: str, names: list[str]) -> InputError:
-    from difflib import get_close_matches
-
-    if nearest := get_close_matches(wanted, names, 1, 0.6):
-        return error.suggest("read.nearest", name=nearest[0])
+    if name := nearest(wanted, names):
+        return error.suggest("read.nearest", name=name)
     return error.suggest("read.choices", names=some_of(names, 24))
 
 
@@ -54,7 +52,7 @@ class Fields:
         for key, value in node.pairs:
             proper = names.get(folded(key.text))
             if proper is None:
-                raise self._unknown(key, names)
+                raise self._unknown(key, names, name or "file")
             if proper in self.entries:
                 raise repeated(key, self.entries[proper][0])
             if isinstance(value, Scalar) and (value.is_empty or value.is_null):
@@ -63,12 +61,17 @@ class Fields:
                 raise key.error("read.no-value", key=key.text)
             self.entries[proper] = (key, value)
 
-    def _unknown(self, key: Scalar, names: dict[str, str]) -> InputError:
-        from difflib import get_close_matches
-
+    def _unknown(self, key: Scalar, names: dict[str, str], parent: str) -> InputError:
+        wanted = folded(key.text[:40])
+        owners = [owner for owner, table in TABLES.items() if wanted in proper_names(table)]
+        if "" in owners:
+            return key.error("read.belongs-at-top", key=key.text, parent=parent)
+        if owners and owners[0]:
+            places = ", ".join(f"{owner}:" for owner in owners)
+            return key.error("read.belongs-with", key=key.text, places=places)
         error = key.error("read.unknown-key", key=key.text[:40])
-        if nearest := get_close_matches(folded(key.text[:40]), names, 1, 0.5):
-            return error.suggest("read.nearest", name=names[nearest[0]])
+        if name := nearest(wanted, names):
+            return error.suggest("read.nearest", name=names[name])
         return error.suggest("read.choices", names=", ".join(self.keys))
 
     def __contains__(self, name: str) -> bool:
@@ -109,9 +112,9 @@ class Fields:
 
     def flag(self, name: str) -> bool:
         word = narrow(self.text(name)).lower()
-        if name in self and word not in _TRUE + _FALSE:
+        if name in self and word not in TRUE + FALSE:
             raise self[name].error("read.not-a-flag", key=name, text=word[:40])
-        return word in _TRUE
+        return word in TRUE
 
     def choice(self, name: str, default: str = "") -> str:
         choices = self.keys[name].choices

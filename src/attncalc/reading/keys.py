@@ -111,5 +111,15 @@ FILE_KEYS: Keys = {
     "file": Key("text", "A .csv, .npy, .npz or .safetensors file, relative to this one."),
     "key": Key("text", "The name of the array in a .npz or .safetensors file."),
     "header": Key("flag", "Whether the first row of a .csv file is a header."),
-    "labels": Key("flag", "Whether the first column of a .csv file holds labels."),
+    "labels": Key("columns", "Whether the first column holds labels, or how many columns do."),
+    "totals": Key("flag", "Whether the last row or column of a .csv file holds totals."),
+}
+
+# By the key that they stand under, or beside for `file`.
+TABLES = {
+    "": PROBLEM_KEYS,
+    "init": INIT_KEYS,
+    "dropout": DROPOUT_KEYS,
+    "window": WINDOW_KEYS,
+    "file": FILE_KEYS,
 }

@@ -1,8 +1,9 @@
 """Any way of writing a matrix, turned into an array. Problems and answers both come through."""
 
 import math
+import os
 import re
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,17 @@ from attncalc.reading.numbers import NotANumber, decimals_typed, narrow, parse_n
 from attncalc.reading.tree import Entries, Items, Node, Numbers, Scalar, Source
 from attncalc.text import shape_text
 
+if TYPE_CHECKING:
+    from attncalc.reading.sheets import Sheet
+
 # Scores may hold -inf; flags are 1/0 or true/false; answers may hold -inf and blanks.
 Cells = Literal["numbers", "scores", "flags", "answers"]
 FRACTION = -1  # in place of a count of decimals, for a number such as 1/3
 BINARY = 99  # likewise, for a number from an array file
+NAN = -2  # likewise, for an answer of NaN. Its value is +inf, since NaN stands for a blank
 _FLAGS = {"true": 1.0, "false": 0.0}
 _NOT_PLAIN = re.compile(r"[^-+.0-9eE,]")
+_NAN = r"""(?i)[-+]?(?:(?:np|numpy|math|torch)?\.)?nan|float\(['"]nan['"]\)"""
 _SEPARATORS = r"[\s,;\[&]|\.\.\."
 
 
@@ -32,6 +38,7 @@ class Grid(NamedTuple):
     labels: tuple[str, ...] = ()  # of the rows
     header: tuple[str, ...] = ()  # of the columns
     by_token: bool = False  # a mapping, which has a vector per token in any layout
+    caption: str = ""
 
 
 def is_file(node: Node) -> bool:
@@ -70,6 +77,7 @@ class MatrixReader:
         self.cells = cells
         self._decimals: list[int] = []
         self._names: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+        self._caption = ""
 
     def read(self, node: Node) -> Grid:
         by_token = isinstance(node, Entries) and not is_file(node)
@@ -85,7 +93,7 @@ class MatrixReader:
         if not values.size:
             raise node.error("matrix.empty")
         decimals = np.reshape(self._decimals, values.shape) if self.cells == "answers" else None
-        return Grid(node, values, decimals, *self._names, by_token)
+        return Grid(node, values, decimals, *self._names, by_token, self._caption)
 
     def _array(self, node: Node) -> Array:
         if isinstance(node, Numbers):
@@ -146,8 +154,10 @@ class MatrixReader:
     def _pasted(self, node: Node) -> Array:
         from attncalc.reading.pasted import Paste
 
-        sheet = Paste(node, *_paste_of(node)).read()
-        self._names = (sheet.labels, sheet.header)
+        return self._sheet(Paste(node, *_paste_of(node)).read(self.context))
+
+    def _sheet(self, sheet: "Sheet") -> Array:
+        self._names, self._caption = (sheet.labels, sheet.header), sheet.caption
         return self._array(sheet.cells)
 
     def _file(self, node: Entries) -> Array:
@@ -162,19 +172,22 @@ class MatrixReader:
         if suffix not in (*array_files.SUFFIXES, ".csv", ".tsv", ".txt"):
             raise fields["file"].error("matrix.file-type", path=name)
         archive = suffix in (".npz", ".safetensors")
-        unused = ("header", "labels") if suffix in array_files.SUFFIXES else ()
+        unused = sheets.Stated._fields if suffix in array_files.SUFFIXES else ()
         for option in (*unused, *(() if archive else ("key",))):
             if option in fields:
                 raise fields.key(option).error("matrix.file-option", key=option, suffix=suffix)
-        if path.exists() and not path.is_file() and not path.is_dir():
+        if os.path.exists(path) and not path.is_file() and not path.is_dir():  # noqa: PTH110
             raise fields["file"].error("matrix.file-type", path=name)
         if suffix not in array_files.SUFFIXES:
             text = self.context.text_of(path, place)
-            header, labels = (fields.flag(n) if n in fields else None for n in ("header", "labels"))
+            header, totals = (fields.flag(n) if n in fields else None for n in ("header", "totals"))
+            labels = None
+            if "labels" in fields:
+                is_count = fields.text("labels").isdigit()
+                labels = fields.integer("labels", 0, 9) if is_count else int(fields.flag("labels"))
             whole = Node(Source(str(path), text))
-            sheet = sheets.read_sheet(whole, text, 0, header=header, labels=labels)
-            self._names = (sheet.labels, sheet.header)
-            return self._array(sheet.cells)
+            stated = sheets.Stated(header, labels, totals)
+            return self._sheet(sheets.read_sheet(whole, text, 0, self.context, stated))
         self.context.files.append(path)
         key = fields.text("key")
         if archive:
@@ -194,7 +207,7 @@ class MatrixReader:
         if values.dtype.kind != "f" or values.dtype.itemsize > 8:
             values = values.astype(np.float64)
         if self.cells == "answers":
-            self._decimals += [BINARY] * values.size
+            self._decimals += np.where(np.isnan(values), NAN, BINARY).ravel().tolist()
             return np.where(np.isnan(values), np.inf, values)  # a NaN from code is wrong, not blank
         good = (values == 0) | (values == 1) if self.cells == "flags" else np.isfinite(values)
         if self.cells == "scores":
@@ -212,7 +225,8 @@ class MatrixReader:
             self._decimals.append(FRACTION if decimals is None else decimals)
             if text == "?":
                 return math.nan
-            if text.lower() in ("nan", ".nan"):
+            if re.fullmatch(_NAN, text):
+                self._decimals[-1] = NAN
                 return math.inf
         if text.lower() in ("null", "none") and self.cells in ("scores", "answers"):
             return -math.inf
@@ -250,7 +264,7 @@ def read_number(node: Scalar, key: str, context: Context) -> float:
     except OverflowError:
         raise node.error("matrix.too-large", key=key, text=text[:40]) from None
     except NotANumber:
-        if text.lower().lstrip("-+.") in ("nan", "np.nan"):
+        if re.fullmatch(_NAN, text):
             raise node.error("matrix.nan", key=key) from None
         if text in ("...", "…"):
             raise node.error("matrix.shortened").suggest("matrix.shortened-fix") from None

@@ -4,6 +4,7 @@ import re
 
 from attncalc.messages import InputError
 from attncalc.reading import limits
+from attncalc.reading.context import Context
 from attncalc.reading.numbers import narrow
 from attncalc.reading.sheets import Sheet, read_sheet
 from attncalc.reading.tree import Items, Node, Scalar, Source, too_deep
@@ -68,7 +69,7 @@ class Paste:
             offset = self.text.index(leftover, start)
             raise self.error("matrix.leftover", offset, text=leftover.split("\n")[0][:40])
 
-    def read(self) -> Sheet:
+    def read(self, context: Context) -> Sheet:
         text = self.text
         if "\\begin" in text:
             text = _blank(r"(?<!\\)%.*|(?m:^\s*#.*)", text)
@@ -80,16 +81,16 @@ class Paste:
             raise self.error("matrix.shortened", dots.start()).suggest("matrix.shortened-fix")
         self.text = text
         if "\\begin" in text:
-            return Sheet(self._latex())
+            return Sheet(self._latex(), caption=self.text.partition("\\begin")[0])
         if is_code:
-            return Sheet(self._code())
+            return Sheet(self._code(), caption=re.split(r"(?<!Out)\[", self.text, maxsplit=1)[0])
         if "\n" not in text.strip() and "\t" not in text and ";" not in text:
             refuse_decimal_commas(self.node, text)
         if self.typed != text:  # labels keep their own punctuation
             text = "".join(
                 " " if now == " " else typed for typed, now in zip(self.typed, text, strict=True)
             )
-        return read_sheet(self.node, text, self.start, pasted=True)
+        return read_sheet(self.node, text, self.start, context)
 
     def _latex(self) -> Node:
         self.text = _blank(_LATEX_TRIM, self.text)

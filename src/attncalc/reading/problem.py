@@ -7,6 +7,7 @@ import numpy as np
 from attncalc.engine.problem import ROPE_PAIRINGS, Array, Layer, Problem
 from attncalc.messages import InputError
 from attncalc.reading import limits, rules
+from attncalc.reading.ambiguity import settled
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, folded
 from attncalc.reading.keys import LAYER_KEYS, PROBLEM_KEYS
@@ -19,6 +20,10 @@ from attncalc.text import numbered
 
 
 def read_problem(fields: Fields, context: Context) -> Problem:
+    return settled(context, lambda: _in_its_layout(fields, context))
+
+
+def _in_its_layout(fields: Fields, context: Context) -> Problem:
     layout = fields.choice("layout", "in-out")
     cache: dict[tuple[int, str], Grid] = {}
     try:
@@ -48,7 +53,7 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         grids[start] = shapes.per_head(fields, start, cells, count_heads(fields))
     tokens, key_tokens = _tokens(fields, shapes, grids, start)
     if start == "weights":
-        warn_of_sums(grids[start].values, grids[start].node, shapes.context)
+        warn_of_sums(grids[start].values, grids[start].node, shapes.context, shapes.layout)
     problem = Problem(
         tokens=tokens,
         key_tokens=key_tokens,
@@ -68,13 +73,14 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
     return problem
 
 
-def warn_of_sums(weights: Array, node: Node, context: Context) -> None:
+def warn_of_sums(weights: Array, node: Node, context: Context, layout: str = "in-out") -> None:
     with np.errstate(all="ignore"):
         sums = weights.sum(axis=-1)
     odd = np.argwhere((np.abs(sums - 1) > 0.005 * weights.shape[-1]) & (sums != 0))
     if len(odd):
         total = f"{sums[tuple(odd[0])]:.6g}"
-        context.warn("problem.weights-sum", node, row=int(odd[0][-1]) + 1, total=total)
+        key = "problem.weights-sum-column" if layout == "columns" else "problem.weights-sum"
+        context.warn(key, node, row=int(odd[0][-1]) + 1, total=total)
 
 
 def _labelled(

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from attncalc.reading import keys
+from attncalc.reading.fields import FALSE, TRUE, folded
 from attncalc.reading.keys import Key, Keys
 
 
@@ -12,27 +13,38 @@ def _ref(name: str) -> dict[str, Any]:
     return {"$ref": f"#/$defs/{name}"}
 
 
-def _value(key: Key) -> dict[str, Any]:
-    if key.kind == "choice":
-        return {"description": key.summary, "enum": list(key.choices)}
-    return {"description": key.summary, **_ref(key.kind)}
+def _spelled(*spellings: str) -> str:
+    """A pattern for these words in any letter case, with or without `_`, `-` and spaces."""
 
-
-def _any_spelling(name: str, key: Key) -> str:
     def loose(spelling: str) -> str:
-        letters = (f"[{c}{c.upper()}]" if c.isalpha() else re.escape(c) for c in spelling)
-        return "".join(letters).replace("_", "[-_ ]?")
+        letters = (f"[{c}{c.upper()}]" if c.islower() else re.escape(c) for c in folded(spelling))
+        return "[-_ ]*".join(letters)
 
-    return f"^({'|'.join(map(loose, (name, *key.spellings.split())))})$"
+    return f"^[-_ ]*({'|'.join(map(loose, spellings))})[-_ ]*$"
+
+
+def _one_of(words: tuple[str, ...]) -> dict[str, Any]:
+    """The list is for an editor to offer, and the pattern is what is accepted."""
+    return {"anyOf": [{"enum": list(words)}, {"type": "string", "pattern": _spelled(*words)}]}
+
+
+def _value(name: str, key: Key) -> dict[str, Any]:
+    kind = _one_of(key.choices) if key.kind == "choice" else _ref(key.kind)
+    if name == "scale":  # null could mean `none` as well as `auto`
+        return {"description": key.summary, **kind}
+    return {"description": key.summary, "anyOf": [kind, {"type": "null"}]}
 
 
 def _mapping(table: Keys, *required: str) -> dict[str, Any]:
+    patterns = {name: _spelled(name, *key.spellings.split()) for name, key in table.items()}
+    # `required` would insist on one spelling.
+    present = [{"not": {"propertyNames": {"not": {"pattern": patterns[n]}}}} for n in required]
     return {
         "type": "object",
-        "properties": {name: _value(key) for name, key in table.items()},
-        "patternProperties": {_any_spelling(name, key): _value(key) for name, key in table.items()},
+        "properties": {name: _value(name, key) for name, key in table.items()},
+        "patternProperties": {patterns[name]: _value(name, key) for name, key in table.items()},
         "additionalProperties": False,
-        **({"required": list(required)} if required else {}),
+        **({"allOf": present} if required else {}),
     }
 
 
@@ -42,19 +54,20 @@ def _count_or_list(table: Keys) -> dict[str, Any]:
 
 def schema_text() -> str:
     cell = {"type": ["number", "string", "boolean", "null"]}
-    by_token = {"type": "object", "additionalProperties": _ref("cells")}
+    by_token = {"type": "object", "additionalProperties": _ref("row")}
+    written = {"type": "string", "pattern": "[0-9０-９]"}  # such as "2" or 1e3
     definitions = {
-        "text": {"type": ["string", "number"]},
-        "flag": {"type": "boolean"},
-        "integer": {"type": "integer"},
-        "count": {"type": "integer", "minimum": 1},
+        "text": {"type": ["string", "number", "boolean"]},
+        "flag": {"anyOf": [{"type": "boolean"}, {"enum": [0, 1]}, _one_of(TRUE + FALSE)]},
+        "integer": {"anyOf": [{"type": "integer"}, written]},
+        "count": {"anyOf": [{"type": "integer", "minimum": 1}, written]},
+        "columns": {"anyOf": [_ref("flag"), _ref("count")]},
         "number": {"type": ["number", "string"]},
-        "labels": {"type": ["string", "array"]},
-        "cells": {"anyOf": [cell, {"type": "array", "items": _ref("cells")}]},
+        "labels": {"type": ["string", "array", "number", "boolean"]},
+        "cells": {"anyOf": [cell, {"type": "array", "items": _ref("row")}]},
+        "row": {"anyOf": [_ref("cells"), {"type": "object"}]},  # a file, or cells by token
         "matrix": {"anyOf": [_ref("cells"), _mapping(keys.FILE_KEYS, "file"), by_token]},
-        "positions": {
-            "anyOf": [{"enum": list(keys.PROBLEM_KEYS["positions"].choices)}, _ref("matrix")]
-        },
+        "positions": {"anyOf": [_one_of(keys.PROBLEM_KEYS["positions"].choices), _ref("matrix")]},
         "heads": _count_or_list(keys.HEAD_KEYS),
         "layers": _count_or_list(keys.LAYER_KEYS),
         "init": _mapping(keys.INIT_KEYS, "seed", "like", "d_out"),
@@ -62,7 +75,7 @@ def schema_text() -> str:
         "window": _mapping(keys.WINDOW_KEYS),
         "changes": _mapping(keys.CHANGEABLE_KEYS),
         "compare": {"anyOf": [_ref("changes"), {"type": "array", "items": _ref("changes")}]},
-        "answers": {"type": ["object", "null"], "additionalProperties": _ref("matrix")},
+        "answers": {"type": "object", "additionalProperties": _ref("matrix")},
     }
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -1,5 +1,6 @@
 """Matrices brought into the engine's layout, and the errors for those that do not fit."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,14 @@ def pick_batch(grid: Grid, key: str, axes: int, context: Context) -> Grid:
     return grid
 
 
+def as_meant(grid: Grid, key: str, layout: str, context: Context) -> Grid:
+    if not grid.caption.strip():
+        return grid
+    from attncalc.reading.captions import as_captioned
+
+    return as_captioned(grid, key, layout, context)
+
+
 def upright(grid: Grid, layout: str) -> Grid:
     """With a row per token. A flat list is one token's, in any layout."""
     turn = layout == "columns" and grid.values.ndim > 1 and not grid.by_token
@@ -73,7 +82,14 @@ def in_order(grid: Grid, key: str, labels: tuple[str, ...]) -> Grid:
     if not grid.labels or grid.labels == labels:
         return grid
     rows = {label: row for row, label in enumerate(grid.labels)}
-    if missing := [label for label in labels if label not in rows]:
+    missing = [label for label in labels if label not in rows]
+    if (
+        len(missing) == len(labels) == len(grid.labels)
+        and not grid.by_token
+        and all(re.search(r"(?:^| )\d+$", row) for row in rows)
+    ):
+        return grid._replace(labels=labels)  # numbers or ids, beside tokens that are words
+    if missing:
         raise grid.node.error("problem.no-vector", key=key, token=missing[0])
     if len(rows) < len(grid.labels):
         raise grid.node.error("problem.label-order", key=key)
@@ -99,7 +115,7 @@ class Shapes:
         node = fields[key]
         if (id(node), cells) not in self._cache:
             self._cache[id(node), cells] = MatrixReader(self.context, key, cells).read(node)
-        return self._cache[id(node), cells]
+        return as_meant(self._cache[id(node), cells], key, self.layout, self.context)
 
     def typed(self, shape: tuple[int, ...]) -> str:
         """The shape of a matrix with a row per token, as this layout writes it."""

@@ -1,141 +1,38 @@
-"""Rows of a spreadsheet, saved as CSV or pasted, with their titles, header and labels."""
+"""Rows of a spreadsheet, saved as CSV or pasted, with their titles, header, labels and totals."""
 
-import csv
 import re
 from typing import NamedTuple
 
-from attncalc.reading.numbers import DIGITS, NotANumber, narrow, parse_number
-from attncalc.reading.tree import Items, Node, Scalar
-
-_LABEL_HEADINGS = {
-    *("", "#", "token", "tokens", "token id", "word", "label", "name", "id", "idx", "index"),
-    *("unnamed: 0", "词", "词元", "序号", "编号"),
-}
-_FAILED_NUMBER = r"(?i)[-+.\d?].+|[-+\d?]|nan|n/?a|null|none|true|false|#[a-z/0]+[!?]?|"
-_GROUPED = r"[-+]?[1-9]\d{0,2},\d{3}"
-
-Row = list[Scalar]
+from attncalc.messages import Message
+from attncalc.reading import cells, margins
+from attncalc.reading.cells import Row
+from attncalc.reading.context import Context, Question
+from attncalc.reading.margins import Margin
+from attncalc.reading.tree import Items, Node
+from attncalc.text import some_of
 
 
 class Sheet(NamedTuple):
     cells: Node
     labels: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
+    caption: str = ""  # what stands before the matrix, such as "K^T ="
 
 
-def _is_word(text: str) -> bool:
-    """A label or heading, as opposed to a number or a failed attempt at one."""
-    if re.fullmatch(_FAILED_NUMBER, narrow(text), re.DOTALL):
-        return False
-    try:
-        parse_number(text)
-    except (NotANumber, OverflowError):
-        return True
-    return text.lower() in ("e", "pi")
+class Stated(NamedTuple):
+    """What the keys beside `file:` say. None is to be found out."""
+
+    header: bool | None = None
+    labels: int | None = None  # how many columns
+    totals: bool | None = None
 
 
-def _is_plain_number(text: str) -> bool:
-    return bool(re.fullmatch(rf"[-+]?{DIGITS}", narrow(text).replace(",", ".")))
+def _texts(row: Row) -> list[str]:
+    return [cell.text for cell in row]
 
 
-def _delimiter(text: str) -> str | None:
-    """Judged by the last rows, as a title may hold any punctuation. None is white space."""
-    lines = [re.sub(r'"[^"]*"', "0", line.strip(" ")) for line in text.rsplit("\n", 40)]
-    lines = [line for line in lines if re.search(r"\d", line)][-2:]
-    for delimiter in ("\t", ";", ",", "|"):
-        if lines and delimiter in lines[-1].strip():
-            return delimiter
-    return None
-
-
-def _split(node: Node, text: str, start: int | None, delimiter: str | None) -> list[Row]:
-    rows = []
-    for line in re.finditer(r"[^\n]+", text):
-        if delimiter is None:
-            pieces = re.findall(r"(?:[^\s/*]|[ ]*[/*][ ]*(?=[\d(√s]))+|\S+", line[0])
-        else:
-            if re.search(rf'(?:^|{re.escape(delimiter)})"[^"]+$', line[0]):
-                raise node.error("matrix.broken-quote")
-            try:
-                pieces = next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True))
-            except csv.Error:
-                pieces = line[0].split(delimiter)
-        row, position = [], line.start()
-        for piece in map(str.strip, pieces):
-            position = max(position, text.find(piece, position, line.end()))
-            at = node.start if start is None else start + position
-            row.append(Scalar(node.source, at, at + len(piece), piece, "cell"))
-            position += len(piece)
-        if any(cell.text for cell in row) and not re.fullmatch(r"[\s|:-]*\|[\s|:-]*", line[0]):
-            rows.append(row)
-    return rows
-
-
-def _without_empty_edges(rows: list[Row]) -> list[Row]:
-    while all(row and not row[0].text for row in rows):
-        rows = [row[1:] for row in rows]
-    width = max(max(i for i, cell in enumerate(row) if cell.text) for row in rows) + 1
-    return [row[:width] for row in rows]
-
-
-def _with_decimal_points(rows: list[Row], delimiter: str | None) -> None:
-    cells = [cell for row in rows for cell in row]
-    commas = [cell for cell in cells if "," in cell.text and _is_plain_number(cell.text)]
-    if not commas:
-        return
-    mixed = any("." in cell.text for cell in cells)
-    if mixed or (delimiter != ";" and all(re.fullmatch(_GROUPED, c.text) for c in commas)):
-        raise commas[0].error("matrix.thousands", text=commas[0].text)
-    for cell in commas:
-        cell.text = cell.text.replace(",", ".")
-
-
-def _is_counting(texts: list[str], *starts: int) -> bool:
-    return any(texts == [str(start + n) for n in range(len(texts))] for start in starts)
-
-
-def _all_have_points(rows: list[Row]) -> bool:
-    return all(re.search(r"[.,]|\de", cell.text) for row in rows for cell in row)
-
-
-def _has_header(rows: list[Row]) -> bool:
-    first = [cell.text for cell in rows[0]]
-    if len(rows) == 1:
-        return False
-    if factor := re.search(r"\S*[\d)] *[*×]$", " ".join(first)):
-        raise rows[0][0].error("matrix.leftover", text=factor[0])
-    # pandas numbers its columns, which makes a header look like a row.
-    if len(first) > 1 and _is_counting(first[1:], 0, 1) and not _is_plain_number(first[0]):
-        named = first[0].lower() in _LABEL_HEADINGS
-        if not first[0] or (named and first[1] == "0"):
-            return True
-        if named or (len(first) > 2 and _all_have_points([row[1:] for row in rows[1:]])):
-            raise rows[0][0].error("matrix.header-or-row")
-    if len(first) > 1 and _is_counting(first, 0) and _all_have_points(rows[1:]):
-        raise rows[0][0].error("matrix.header-or-row")
-    words = sum(_is_word(text) for text in first)
-    return words > 0 and not any(map(_is_plain_number, first[1:])) and not _has_values(first)
-
-
-def _has_labels(rows: list[Row], heading: Row) -> bool:
-    column, width = [row[0].text for row in rows], len(rows[0])
-    if width == 1:
-        return False
-    if sum(map(_is_word, column)) * 2 > len(rows):
-        return True
-    if len(heading) == width and heading[0].text.lower() in _LABEL_HEADINGS:
-        return True
-    if len(heading) > 1 and len(rows) > 1 and _is_counting(column, 0, 1):
-        if len(heading) == width - 1:  # R writes no heading over its row names
-            return True
-        if _all_have_points([row[1:] for row in rows]):
-            raise rows[0][0].error("matrix.labels-or-numbers")
-    return False
-
-
-def _has_values(texts: list[str]) -> bool:
-    """Whether a row is a label followed by numbers, blanks or slips of the finger."""
-    return len(texts) > 1 and not any(map(_is_word, texts[1:])) and any(texts[1:])
+def _filled(row: Row) -> int:
+    return sum(bool(cell.text) for cell in row)
 
 
 def _matlab_rows(node: Node, text: str) -> str:
@@ -150,61 +47,186 @@ def _matlab_rows(node: Node, text: str) -> str:
     return text
 
 
-def read_sheet(
-    node: Node,
-    text: str,
-    start: int | None,
-    *,
-    pasted: bool = False,
-    header: bool | None = None,
-    labels: bool | None = None,
-) -> Sheet:
-    """`header` and `labels` are found out when they are None."""
-    if not re.search(r"[\t,;]", text.strip().rpartition("\n")[2]):
-        text = (
-            text.translate({ord("，"): ",", ord("；"): ";"})
-            if re.search(r"\d[，；]", text)
-            else text
+class _Reader:
+    """Takes the margins off `rows`, one after the other."""
+
+    def __init__(
+        self, rows: list[Row], delimiter: str | None, stated: Stated | None, context: Context
+    ) -> None:
+        self.rows, self.delimiter, self.context = rows, delimiter, context
+        self.is_file, self.stated = stated is not None, stated or Stated()
+        self.titles: list[Row] = []
+        self.header: Row = []
+        self.names: list[str] = []
+
+    def _is_margin(self, kind: str, evidence: Margin, line: Row, keys: tuple[str, str]) -> bool:
+        """`keys` state the two readings: as numbers, and as a margin."""
+        if evidence in (Margin.NO, Margin.YES):
+            return evidence is Margin.YES
+
+        def tell(is_margin: bool) -> Message:
+            fix = Message("matrix.keep-it" if is_margin else "matrix.delete-it")
+            if self.is_file:
+                fix = Message("matrix.state-it", key=keys[not is_margin])
+            key = "matrix.taken-as-margin" if is_margin else "matrix.taken-as-numbers"
+            what, shown = Message(f"matrix.margin-{kind}"), some_of(_texts(line), 4)
+            return Message(key, line[0].place, cells=shown, margin=what, fix=fix)
+
+        question = Question(kind, line[0].place)
+        return self.context.choose(question, evidence is Margin.PROBABLY, tell)
+
+    def _is_comment(self, row: Row) -> bool:
+        is_corner = row[0].text == "#" and self.delimiter  # the heading of a column of numbers
+        return not is_corner and bool(re.match(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)", row[0].text))
+
+    def take_comments(self) -> None:
+        """A row that starts with # is a comment, unless tokens stand in that column."""
+        rows = [row for row in self.rows if not self._is_comment(row)]
+        numeric = [row for row in rows if cells.is_plain_number(row[0].text)]
+        if not numeric or numeric[-1] is not rows[-1] or not rows[0][0].text or self.stated.labels:
+            return
+        start, width = self.rows.index(numeric[0]), len(rows[-1])
+        if start and self._is_comment(above := self.rows[start - 1]):  # as np.savetxt's header
+            if above[0].text != "#":
+                above[0].text = above[0].text.lstrip("# ")
+            elif len(above) > width:
+                above = above[1:]
+            self.header = above if len(above) == width else []
+        self.rows = rows
+
+    def take_header(self, ruled_line: str) -> None:
+        rows = self.rows
+        if self.stated.header and not self.header:
+            while len(rows) > 2 and _filled(rows[0]) == 1 < len(rows[-1]):
+                self.titles.append(rows.pop(0))
+            self.header = rows.pop(0)
+        if self.stated.header is not None:
+            return
+        while len(rows) > 1:
+            first = _texts(rows[0])
+            if factor := re.search(r"\S*[\d)] *[*×]$", " ".join(first)):
+                raise rows[0][0].error("matrix.leftover", text=factor[0])
+            if not margins.is_title_or_header(first):
+                break
+            self.titles.append(rows.pop(0))
+        widest = [row for row in self.titles if _filled(row) > 1 or not row[0].text]
+        self.header = self.header or (widest[-1] if widest else [])
+        is_headed = self.delimiter and len(self.header) >= len(rows[0]) and rows[0][0].text
+        if len(rows) > 1 and not is_headed:
+            texts = [_texts(row) for row in rows[:100]]
+            ruled = bool(ruled_line) and not self.titles
+            evidence = margins.numbers_as_header(
+                texts, bool(self.delimiter) or self.is_file, ruled, ruled and "**" in ruled_line
+            )
+            if self._is_margin("header", evidence, rows[0], ("header: false", "header: true")):
+                self.header, self.titles = rows.pop(0), []
+
+    def _column(self, index: int) -> Row:
+        return [row[min(index, len(row) - 1)] for row in self.rows]
+
+    def _label_columns(self) -> int:
+        width, header = len(self.rows[0]), _texts(self.header)
+        first, second = (_texts(self._column(index)) for index in (0, 1))
+        count = int(width > 1 and margins.mostly_words(first))
+        if not count and width > 2 and margins.mostly_words(second):  # an index, then the tokens
+            count = 2 * (len(header) == width or margins.is_counting(first, 0, 1))
+        if count == 2 or width - count < 2 or any(len(row) != width for row in self.rows):
+            return count or int(width > 1 and header[:1] == [""])
+        evidence = margins.numbers_as_labels(
+            [_texts(row[count:]) for row in self.rows],
+            header[count - width :] if len(header) >= width else header,
+            first * count,
+            bool(self.delimiter),
         )
-    if pasted:
+        keys = ("labels: true", "labels: 2") if count else ("labels: false", "labels: true")
+        return count + self._is_margin("labels", evidence, self._column(count), keys)
+
+    def take_labels(self) -> None:
+        count = self._label_columns() if self.stated.labels is None else self.stated.labels
+        columns = [_texts(self._column(index)) for index in range(count)]
+        if count == 2 and len(set(columns[0])) == 1 and not self.header:
+            self.names = list(map(" ".join, zip(*columns, strict=True)))  # Token 1, Token 2
+        elif columns:
+            self.names = next(filter(margins.mostly_words, columns), columns[0])
+        if self.delimiter and _filled(self.header) > len(self.rows[0]) + bool(count):
+            sizes = {"header": len(self.header), "row": len(self.rows[0]) - count}
+            raise self.header[0].error("matrix.header-width", **sizes)
+        self.rows = [row[count:] or row for row in self.rows]
+        width = len(self.rows[0])
+        self.header = self.header[-width:] if len(self.header) >= width else []
+
+    def warn_of_unfilled_rows(self) -> None:
+        """A title right above labelled rows could as well be a token whose numbers are missing."""
+        lone = [row[0] for row in self.titles if row[0].start > self._header_start()]
+        lone = [cell for cell in lone if not cell.text.endswith((":", "：", "="))]
+        if lone and self.names and lone[-1].place.line + 1 >= self.rows[0][0].place.line:
+            self.context.warn("matrix.unfilled", lone[0], tokens=some_of(_texts(lone), 4))
+
+    def _header_start(self) -> int:
+        starts = [row[0].start for row in self.titles if _filled(row) > 1]
+        return max([-1, *starts, *(cell.start for cell in self.header)])
+
+    def take_totals(self) -> None:
+        if self.stated.totals is False or len(set(map(len, self.rows))) > 1:
+            return
+        texts = [_texts(row) for row in self.rows]
+        of_row = of_column = Margin.NO
+        if self.names or self.header or self.is_file:
+            of_row = margins.last_as_totals(texts, self.names[-1] if self.names else None)
+        if self.header:
+            columns = [list(column) for column in zip(*texts, strict=True)]
+            of_column = margins.last_as_totals(columns, self.header[-1].text)
+        if self.stated.totals:
+            of_column = Margin.NO if of_column is Margin.NO else Margin.YES
+            of_row = Margin.NO if (of_row, of_column) == (Margin.NO, Margin.YES) else Margin.YES
+        keys, column = ("totals: false", "totals: true"), self._column(-1)
+        if self._is_margin("row-of-totals", of_row, self.rows[-1], keys):
+            self.rows, self.names = self.rows[:-1], self.names[:-1]
+        if self._is_margin("column-of-totals", of_column, column, keys):
+            self.rows, self.header = [row[:-1] for row in self.rows], self.header[:-1]
+
+
+def read_sheet(
+    node: Node, text: str, start: int | None, context: Context, stated: Stated | None = None
+) -> Sheet:
+    """A file comes with what is `stated` beside its name; a paste comes without."""
+    if not re.search(r"[\t,;]", text.strip().rpartition("\n")[2]) and re.search(r"\d[，；]", text):
+        text = text.translate({ord("，"): ",", ord("；"): ";"})
+    caption = ""
+    if stated is None:
         text = _matlab_rows(node, text)
-        text = re.sub(r"\A\s*\w+ *=", lambda name: re.sub(".", " ", name[0]), text)
+        if name := re.match(r"\s*[^\W\d][^\s=,;|]* *=", text):
+            caption, text = name[0], re.sub(".", " ", name[0]) + text[name.end() :]
+    ruled = re.search(r"(?m)^(.*)\n[ |:]*--[ |:-]*$", text[:4000])
+    text = cells.without_emphasis(text)
     if declared := re.match(r"sep=(.)\n", text):
         delimiter: str | None = declared[1]
         text = " " * 5 + text[5:]
     else:
-        delimiter = _delimiter(text)
-    rows = _split(node, text, start, delimiter)
+        delimiter = cells.find_delimiter(text)
+    rows = cells.split(node, text, start, delimiter)
     if not rows:
         raise node.error("matrix.empty")
-    rows = _without_empty_edges(rows)
 
-    heading: Row = []
-    if header:
-        while len(rows) > 2 and sum(bool(cell.text) for cell in rows[0]) == 1 < len(rows[-1]):
-            rows.pop(0)
-        heading = rows.pop(0)
-    while header is None and _has_header(rows):
-        heading = rows.pop(0)
-    if not rows:
+    reader = _Reader(cells.without_empty_edges(rows), delimiter, stated, context)
+    reader.take_comments()
+    reader.take_header(ruled[1] if ruled else "")
+    if not reader.rows:
         raise node.error("matrix.empty")
-    names: tuple[str, ...] = ()
-    for again in (False, True):  # an index may stand before the tokens
-        if _has_labels(rows, [] if again else heading) if labels is None else labels and not again:
-            names, rows = tuple(row[0].text for row in rows), [row[1:] or row for row in rows]
-        if not names or not _is_counting(list(names), 0, 1):
-            break
-    if delimiter and sum(bool(cell.text) for cell in heading) > len(rows[0]) + 2 * bool(names):
-        raise heading[0].error("matrix.header-width", header=len(heading), row=len(rows[0]))
-    for cell in (cell for row in rows for cell in row if cell.text[:1] == "("):
+    reader.take_labels()
+    reader.warn_of_unfilled_rows()
+    for cell in (cell for row in reader.rows for cell in row if cell.text[:1] == "("):
         if re.fullmatch(r"\([\d.,]+\)", cell.text):  # an accountant's minus
             raise cell.error("matrix.accounting", text=cell.text)
-    _with_decimal_points(rows, delimiter)
+    cells.read_decimal_commas(reader.rows, delimiter)
+    reader.take_totals()
+    if not reader.rows:
+        raise node.error("matrix.empty")
 
-    width = len(rows[0])
-    headings = tuple(cell.text for cell in heading[-width:]) if len(heading) >= width else ()
-    lines: list[Node] = [Items(node.source, r[0].start, r[-1].end, list(r)) for r in rows]
-    cells = lines[0] if pasted and len(lines) == 1 else Items(node.source, node.start, 0, lines)
-    if names == tuple(map(str, range(len(names)))):
-        names = ()  # the index that pandas writes
-    return Sheet(cells, names, headings if all(headings) else ())
+    lines: list[Node] = [Items(node.source, r[0].start, r[-1].end, list(r)) for r in reader.rows]
+    flat = stated is None and len(lines) == 1
+    names = () if margins.is_counting(reader.names, 0) else tuple(reader.names)  # pandas' index
+    header = tuple(_texts(reader.header))
+    caption = caption or "".join(_texts(reader.titles[0]) if reader.titles else [])
+    matrix = lines[0] if flat else Items(node.source, node.start, 0, lines)
+    return Sheet(matrix, names, header if all(header) else (), caption)

@@ -7,7 +7,8 @@ from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, 
 from attncalc.render.tex import to_tex
 from attncalc.text import Line, visible
 
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;"}
+# GitHub looks for formulas after it has read escapes and entities, but not across a tag.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": r"<span>\$</span>"}
 
 
 def _text(text: str) -> str:

@@ -17,7 +17,8 @@ def _text(text: str) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return _IN_PLACE_OF.get(cell.mark, cell.text)
+    text = _IN_PLACE_OF.get(cell.mark, "-inf" if cell.text == "-∞" else cell.text)
+    return text if text[-1:].isdigit() else _text(text)
 
 
 def render(document: Document) -> str:

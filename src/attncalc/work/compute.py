@@ -1,6 +1,6 @@
 """Work a view of a problem, densely or in tiles as its size and its audience allow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from attncalc.engine.problem import Array, Problem
 from attncalc.engine.weights import Normalize
 from attncalc.messages import InputError, Message
 from attncalc.work.doubts import doubts
-from attncalc.work.memory import require_memory
+from attncalc.work.memory import require_memory, with_advice
 from attncalc.work.view import View, result_steps, shown_steps
 
 TILED_ABOVE = 1 << 18  # scores in a head; below this, threads cost more than they save
@@ -63,12 +63,17 @@ def _cells(step: Step, partial: set[str]) -> int:
 
 
 def require_affordable(
-    plan: Plan, calc: Arithmetic, partial: set[str], output_bytes: int = 0, copies: int = 1
+    plan: Plan,
+    calc: Arithmetic,
+    partial: set[str],
+    output_bytes: int = 0,
+    copies: int = 1,
+    ways: Sequence[str] = (),
 ) -> None:
     held = [_cells(s, partial) for s in plan if not isinstance(s.op, Given | Columns | Same)]
     # The softmax needs two more arrays of its size while it works.
     cells = sum(held) + 2 * max(held, default=0)
-    require_memory(copies * cells * calc.cell_bytes + output_bytes)
+    require_memory(copies * cells * calc.cell_bytes + output_bytes, ways)
     if calc.dtype == object:
         widest = [max((plan[i].shape[1] for i in step.inputs), default=1) for step in plan]
         products = sum(
@@ -76,7 +81,28 @@ def require_affordable(
             for step, width in zip(plan, widest, strict=True)
         )
         if products > _HAND_PRODUCTS:
-            raise InputError("work.too-long-by-hand", products=f"{products:,}")
+            error = InputError("work.too-long-by-hand", products=f"{products:,}")
+            raise with_advice(error, [way for way in ways if way not in ("result", "context")])
+
+
+def _ways_to_ask_for_less(
+    problem: Problem,
+    view: View,
+    result: list[Step],
+    plan: Plan,
+    calc: Arithmetic,
+    audience: Audience,
+) -> list[str]:
+    is_square = result[0].columns == "key"
+    of_a_file = problem.layer_number is None
+    ways = {
+        "result": of_a_file and audience != "result" and not is_square and not view.step,
+        "context": of_a_file and is_square and any(step.name == "context" for step in plan),
+        "query": view.query is None and result[0].shape[0] > 1,
+        "head": view.head is None and any(step.head for step in plan),
+        "hand": calc.dtype == object,
+    }
+    return [way for way, is_open in ways.items() if is_open]
 
 
 def work(
@@ -119,12 +145,8 @@ def work(
         kept = {step.id for step in shown}
         needed = fuse(needed, kept | partial, above=TILED_ABOVE, progress=advance).leading_to(kept)
     written = sum(_cells(step, partial) for step in shown)
-    try:
-        require_affordable(needed, calc, partial, written * bytes_per_cell)
-    except InputError as error:
-        if error.fix and result[0].columns == "key":
-            error.suggest("work.memory-square-fix")
-        raise
+    ways = _ways_to_ask_for_less(problem, view, result, plan, calc, audience)
+    require_affordable(needed, calc, partial, written * bytes_per_cell, ways=ways)
     trace = evaluate(
         needed,
         calc,

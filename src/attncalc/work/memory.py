@@ -1,12 +1,13 @@
 """Refuse, before it starts, work that this machine's memory cannot hold."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from attncalc.locales import say
 from attncalc.messages import InputError
-from attncalc.text import size_text
+from attncalc.text import joined, size_text
 
 _ALWAYS_FITS = 100_000_000
 
@@ -31,7 +32,15 @@ def available() -> int:
     return min(_limits(), default=8_000_000_000)
 
 
-def require_memory(needed: int, fix: str = "work.memory-fix") -> None:
+def with_advice(error: InputError, ways: Iterable[str]) -> InputError:
+    """`ways` are the sentences for the ways to ask for less that have not been taken yet."""
+    advice = [say(f"work.less-{way}") for way in ways]
+    if not advice:
+        return error.suggest("work.less-input")
+    return error.suggest("work.ask-for-less", ways=joined(say("work.or"), advice))
+
+
+def require_memory(needed: int, ways: Iterable[str] = ()) -> None:
     if needed > _ALWAYS_FITS and needed > (free := available()):
         error = InputError("work.memory", needed=size_text(needed), free=size_text(free))
-        raise error.suggest(fix)
+        raise with_advice(error, ways)
