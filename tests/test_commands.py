@@ -225,7 +225,7 @@ def test_an_interrupt_ends_quietly(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("attncalc.work.compute.evaluate", interrupt)
+    monkeypatch.setattr("attncalc.solve.solution.evaluate", interrupt)
     assert cli("run", SENTENCE) == (130, "", "")
 
 

@@ -6,7 +6,7 @@ import pytest
 from generated import FILES, PAGES
 from support import ROOT
 
-from attncalc.check.mistakes import MISTAKES
+from attncalc.marking.mistakes import MISTAKES
 from attncalc.reading.keys import PROBLEM_KEYS
 
 

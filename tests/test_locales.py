@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, SENTENCE, cli
 
 from attncalc import locales
-from attncalc.check.mistakes import MISTAKES
+from attncalc.marking.mistakes import MISTAKES
 
 SENTENCES = {
     f"{module.name}.{name}": pair

@@ -15,7 +15,7 @@ from support import CONFIGS, cli, close
 
 import attncalc
 from attncalc.reading import limits
-from attncalc.reading.numbers import NotANumber, parse_number
+from attncalc.reading.syntax.numbers import NotANumber, parse_number
 
 X = [[1, -0.5], [0.25, 2]]
 

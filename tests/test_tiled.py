@@ -15,7 +15,7 @@ from attncalc.engine.threads import one_blas_thread
 from attncalc.engine.tiled import Tiled, fuse
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load
-from attncalc.reading.tree import from_python
+from attncalc.reading.syntax.tree import from_python
 
 
 def tiled(problem, block):

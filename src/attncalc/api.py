@@ -10,15 +10,15 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from attncalc.engine.arithmetic import Arithmetic, floats
-from attncalc.engine.hand import MOST_DECIMALS, Hand
+from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load
-from attncalc.reading.tree import from_python
-from attncalc.work.compute import Audience, work
-from attncalc.work.saved import continuation
-from attncalc.work.view import View
+from attncalc.reading.syntax.tree import from_python
+from attncalc.solve.saved import continuation
+from attncalc.solve.solution import Audience, work
+from attncalc.solve.view import View
 
 __all__ = ["InputError", "Result", "attention", "run"]
 
@@ -39,8 +39,10 @@ class Result:
 def _run(problem: _Problem, dtype: str, hand: int | None, audience: Audience) -> Result:
     if dtype not in ("float32", "float64"):
         raise InputError("read.not-a-choice", key="dtype", text=dtype)
-    if hand is not None and not 0 <= hand <= MOST_DECIMALS:
-        raise InputError("read.not-between", key="hand", text=hand, least=0, most=MOST_DECIMALS)
+    if hand is not None and not 0 <= hand <= MOST_HAND_DECIMALS:
+        raise InputError(
+            "read.not-between", key="hand", text=hand, least=0, most=MOST_HAND_DECIMALS
+        )
     context = Context()
     if isinstance(problem, Mapping):
         root = from_python(problem, "problem")

@@ -6,7 +6,7 @@ from attncalc.text import Line
 
 Tone = Literal["plain", "note", "good", "follow", "bad"]
 # A hidden score is -inf and its weight is zero; a gap stands for what a shortened matrix omits.
-Mark = Literal["", "hidden", "zero", "wrong", "follow", "blank", "gap", "total"]
+CellRole = Literal["", "hidden", "zero", "wrong", "follow", "blank", "gap", "total"]
 
 
 class Heading(NamedTuple):
@@ -27,7 +27,7 @@ class Equation(NamedTuple):
 
 class Cell(NamedTuple):
     text: str
-    mark: Mark = ""
+    role: CellRole = ""
     heat: float | None = None  # from 0 to 1
     working: Line = ()
 

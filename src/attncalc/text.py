@@ -25,7 +25,7 @@ def math(notation: str) -> Line:
     return (Span("math", notation),)
 
 
-def plain(line: Line) -> str:
+def as_text(line: Line) -> str:
     return "".join(span.text for span in line)
 
 

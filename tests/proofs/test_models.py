@@ -189,8 +189,8 @@ def test_a_problem_can_name_a_tensor(folder):
 
 
 def test_measures_follow_their_definitions():
-    from attncalc.models.habits import measures, speciality
     from attncalc.models.sentences import Sentence
+    from attncalc.models.specialities import measures, speciality
 
     sentence = Sentence(
         [0] * 5, ("[CLS]", "a", "b", "a", "[SEP]"), [True, False, False, False, True]

@@ -95,9 +95,9 @@ def register(app: typer.Typer, name: str) -> None:
         from attncalc.cli.output import Destination
         from attncalc.messages import InputError
         from attncalc.reading.context import Context
-        from attncalc.reading.labels import find_label
         from attncalc.reading.loading import load
-        from attncalc.work.view import View
+        from attncalc.reading.problem.labels import find_label
+        from attncalc.solve.view import View
 
         destination = Destination(format_name, as_json, output, arrays=True)
         context = Context(encoding, batch)

@@ -12,7 +12,7 @@ from attncalc.cli.command import Command
 from attncalc.examples import example_files
 from attncalc.locales import language, say
 from attncalc.messages import InputError
-from attncalc.text import plain as plain_text
+from attncalc.text import as_text
 
 
 def _complete(incomplete: str) -> list[str]:
@@ -36,8 +36,8 @@ def example(
 
     files = example_files()
     if name is None:
-        rows = [[stem, plain_text(say(f"cli.example-{stem}"))] for stem in files]
-        header = [plain_text(say(f"cli.{key}")) for key in ("example-name", "example-shows")]
+        rows = [[stem, as_text(say(f"cli.example-{stem}"))] for stem in files]
+        header = [as_text(say(f"cli.{key}")) for key in ("example-name", "example-shows")]
         blocks: list[Block] = [Table("", header, rows), Paragraph(say("cli.example-use"), "note")]
         show(Document("", language.get(), blocks))
         return
@@ -59,7 +59,7 @@ def schema() -> None:
     Example:
       attncalc schema > problem.schema.json
     """
-    from attncalc.reading.schema import schema_text
+    from attncalc.reading.problem.schema import schema_text
 
     streams.write(schema_text())
 

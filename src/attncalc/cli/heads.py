@@ -16,10 +16,10 @@ from attncalc.models.forward import Model, from_projections
 from attncalc.models.surveys import Survey, library_index
 from attncalc.present.report import report
 from attncalc.reading.keys import FORMAT
-from attncalc.text import plain
-from attncalc.work.compute import work
-from attncalc.work.memory import require_memory
-from attncalc.work.view import View, result_steps
+from attncalc.solve.memory import require_memory
+from attncalc.solve.solution import work
+from attncalc.solve.view import View, result_steps
+from attncalc.text import as_text
 from attncalc.writing import problem_keys, problem_yaml
 
 _FEATURES_SHOWN = 16
@@ -81,7 +81,7 @@ def deliver_layer(
         problem = model.layer(layer, bar)
     index = library_index(layer, view.head) if view.head else f"attentions[{layer - 1}]"
     where = say("model.layer-head" if view.head else "steps.layer", layer=layer, head=view.head)
-    problem = problem._replace(title=f"{model.store.name}: {plain(where)}, {index}")
+    problem = problem._replace(title=f"{model.store.name}: {as_text(where)}, {index}")
     destination.protect(model.store.files)
     if export:
         _export(model, problem, view.head, Path(export))

@@ -8,9 +8,9 @@ from attncalc.cli import streams
 from attncalc.examples import example_files
 from attncalc.messages import InputError, Message
 from attncalc.reading.context import Context
-from attncalc.reading.decoding import file_error, read_stream
-from attncalc.reading.numbers import NotANumber, narrow, parse_number
-from attncalc.reading.tree import Entries, Items, Node, Scalar, Source
+from attncalc.reading.syntax.decoding import file_error, read_stream
+from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
+from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar, Source
 
 _STDIN = "<stdin>"
 

@@ -9,11 +9,11 @@ from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 if TYPE_CHECKING:
-    from attncalc.check.tolerance import Fixed
+    from attncalc.marking.tolerance import Fixed
 
 
 def _fixed(atol: str | None, rtol: str | None) -> "Fixed | None":
-    from attncalc.check.tolerance import Fixed
+    from attncalc.marking.tolerance import Fixed
 
     def number(name: str, text: str | None) -> float:
         try:
@@ -65,9 +65,9 @@ def check(
     Example:
       attncalc example homework | attncalc check
     """
-    from attncalc.check.report import Telling
     from attncalc.cli.output import Destination
     from attncalc.cli.submissions import Marker
+    from attncalc.marking.report import Telling
 
     destination = Destination(format_name, as_json, output)
     keys = o.overrides(causal=causal, heads=heads, scale=scale, temperature=temperature)

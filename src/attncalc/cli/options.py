@@ -10,7 +10,7 @@ from attncalc.messages import InputError
 
 FORMATS = ("table", "json", "markdown", "latex", "html", "svg", "csv")
 TEXT_FORMATS = tuple(name for name in FORMATS if name != "svg")  # for output with no weights
-MOST_DECIMALS = 17
+MOST_SHOWN_DECIMALS = 17
 
 
 def whole(name: str, help_text: str, least: int = 1, most: int = 10**12) -> Any:
@@ -66,7 +66,9 @@ Query = Annotated[Text, text("--query", "Only this token, by label or number.", 
 Head = Annotated[Whole, whole("--head", "Only this head.")]
 Layer = Annotated[Whole, whole("--layer", "Only this layer.")]
 Step = Annotated[Text, text("--step", "Only this step, such as scores or head2.q.", "ID")]
-Decimals = Annotated[Whole, whole("--decimals", "Decimals shown (default 4).", 0, MOST_DECIMALS)]
+Decimals = Annotated[
+    Whole, whole("--decimals", "Decimals shown (default 4).", 0, MOST_SHOWN_DECIMALS)
+]
 Hand = Annotated[Whole, whole("--hand", "Round to N decimals as you go, like a person.", 0, 12)]
 Full = Annotated[bool, flag("--full", "Shorten no matrix and no sum; work every token.")]
 Causal = Annotated[

@@ -28,7 +28,6 @@ SUFFIXES = {
     "npy": (".npy",),
     "npz": (".npz",),
 }
-_RENDERERS = {"html": "page", "csv": "spreadsheet"}  # the other modules have their format's name
 _MOST_LINKS = 40
 _UNSEEN = "[\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -94,16 +93,16 @@ def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
 def rendered(document: Document, format_name: str) -> str:
     """For a file, or for a pipe in any format but the terminal's."""
     if format_name == "table":
-        from attncalc.render import terminal
+        from attncalc.render import table
 
         charset = Charset("utf-8", streams.plain.get(), chinese=language.get() == "zh")
-        return terminal.render(document, charset, width=100)
-    module = import_module(f"attncalc.render.{_RENDERERS.get(format_name, format_name)}")
+        return table.render(document, charset, width=100)
+    module = import_module(f"attncalc.render.{format_name}")
     text = str(module.render(document))
     if not streams.plain.get() or format_name == "latex":
         return text
     if format_name == "csv":
-        charset = Charset("utf-8", plain=True, chinese=language.get() == "zh")
+        charset = Charset("utf-8", ascii_only=True, chinese=language.get() == "zh")
         return "\n".join(map(charset.text, text.split("\n")))
     return text.encode("ascii", "xmlcharrefreplace").decode()
 
@@ -111,14 +110,14 @@ def rendered(document: Document, format_name: str) -> str:
 def show(document: Document) -> None:
     from rich.console import Console
 
-    from attncalc.render import terminal
+    from attncalc.render import table
 
     screen = Console()
     colours: Any = (
         None if os.environ.get("NO_COLOR") or screen.legacy_windows else screen.color_system
     )
     streams.write(
-        terminal.render(document, streams.charset_of(sys.stdout), screen.width or 80, colours)
+        table.render(document, streams.charset_of(sys.stdout), screen.width or 80, colours)
     )
 
 
@@ -173,7 +172,9 @@ class Destination:
     def json(self, content: Mapping[str, Any]) -> None:
         import json
 
-        narrow = streams.plain.get() or (not self.path and streams.charset_of(sys.stdout).plain)
+        narrow = streams.plain.get() or (
+            not self.path and streams.charset_of(sys.stdout).ascii_only
+        )
         text = json.dumps(content, ensure_ascii=narrow, allow_nan=False)
         if not text.isascii():
             text = re.sub(_UNSEEN, lambda match: f"\\u{ord(match[0]):04x}", text)

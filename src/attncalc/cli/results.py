@@ -13,8 +13,8 @@ from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.present.tables import Style
 from attncalc.reading.loading import Loaded
-from attncalc.work.compute import Audience, Work, work
-from attncalc.work.view import View
+from attncalc.solve.solution import Audience, Solution, work
+from attncalc.solve.view import View
 
 # The memory that each number takes on its way into a format.
 _BYTES_PER_CELL = {"npy": 0, "npz": 0, "json": 110}
@@ -46,13 +46,13 @@ def bytes_per_cell(destination: Destination, full: bool) -> int:
     return _BYTES_PER_CELL.get(destination.format, _BYTES_PER_TABLE_CELL)
 
 
-def _work(loaded: Loaded, view: View, display: Display, destination: Destination) -> list[Work]:
+def _work(loaded: Loaded, view: View, display: Display, destination: Destination) -> list[Solution]:
     """The problem, and after it the changes under its `compare`."""
     calc = arithmetic(display.hand, display.dtype)
     problem = loaded.problem
     edits: Mapping[str, Array] = {}
     if loaded.saved:
-        from attncalc.work.saved import continuation
+        from attncalc.solve.saved import continuation
 
         view, edits = continuation(loaded, view, calc)
     if display.hand is not None:
@@ -69,19 +69,19 @@ def _work(loaded: Loaded, view: View, display: Display, destination: Destination
             problem, view, calc, audience=audience, bytes_per_cell=size, edits=edits, progress=bar
         )
     if display.asked_for_tiles and not any(step.name == "context" for step in main.shown):
-        raise InputError("work.tile-needs")
+        raise InputError("solve.tile-needs")
     if view != View() or destination.format in ("npy", "npz"):
         return [main]
     others = (other._replace(tile=None) for other in loaded.comparisons)
     return [main, *(work(p, view, calc, audience=audience, bytes_per_cell=size) for p in others)]
 
 
-def saved_json(main: Work, others: list[Work], warnings: list[str]) -> dict[str, Any]:
-    from attncalc.work.saved import saved_object
+def saved_json(main: Solution, others: list[Solution], warnings: list[str]) -> dict[str, Any]:
+    from attncalc.solve.saved import saved_object
 
     content = saved_object(main, warnings)
     if main.problem.tile:
-        from attncalc.work.tiles import tiles_object
+        from attncalc.solve.tiles import tiles_object
 
         mixes = [step for step in main.shown if isinstance(step.op, Mix)]
         content["tiles"] = {step.id: tiles_object(main, step) for step in mixes}
@@ -90,7 +90,7 @@ def saved_json(main: Work, others: list[Work], warnings: list[str]) -> dict[str,
     return content
 
 
-def send_arrays(done: Work, destination: Destination) -> None:
+def send_arrays(done: Solution, destination: Destination) -> None:
     if destination.format == "npy":
         result = done.result_array()
         destination.arrays(lambda stream: np.save(stream, result))
@@ -104,7 +104,7 @@ def deliver(loaded: Loaded, view: View, display: Display, destination: Destinati
     try:
         main, *others = _work(loaded, view, display, destination)
     except InputError as error:
-        if error.message.key.startswith("work."):
+        if error.message.key.startswith("solve."):
             error.message.place = error.message.place or Place(loaded.name)
         raise
     warnings = loaded.context.warnings + main.warnings

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TextIO
 from attncalc.locales import language, say
 from attncalc.messages import InputError, Message, Place
 from attncalc.render.charset import Charset
-from attncalc.text import plain as plain_text
+from attncalc.text import as_text
 
 plain: ContextVar[bool] = ContextVar("plain", default=False)
 
@@ -112,7 +112,7 @@ def _excerpt(place: Place, charset: Charset) -> str:
 
 def _diagnostic(kind: str, message: Message, fix: Message | None = None) -> None:
     charset, place = charset_of(sys.stderr), message.place
-    label = charset.text(plain_text(say(f"cli.{kind}")))
+    label = charset.text(as_text(say(f"cli.{kind}")))
     if has_colour(sys.stderr) and os.name == "posix":
         label = f"\x1b[1;{31 if kind == 'error' else 35}m{label}\x1b[0m"
     text = f"{charset.text(str(place))}: " if place else ""
@@ -153,7 +153,7 @@ class ProgressBar:
             return
         if sys.stderr.isatty():
             self._drawn, self._visible = now, True
-            full, empty = "#-" if charset_of(sys.stderr).plain else "━─"
+            full, empty = "#-" if charset_of(sys.stderr).ascii_only else "━─"
             share = done / total
             left = (now - self._started) * (1 - share) / share
             bar = (full * round(share * 30)).ljust(30, empty)

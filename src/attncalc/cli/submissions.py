@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.check.answers import Answer, AnswerReader
-from attncalc.check.marking import Marking, mark
-from attncalc.check.report import Reporter, Telling, marking_object
-from attncalc.check.tolerance import Fixed
 from attncalc.cli import inputs, streams
 from attncalc.cli.output import Destination
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan
 from attncalc.engine.problem import Problem
+from attncalc.marking.answers import Answer, AnswerReader
+from attncalc.marking.report import Reporter, Telling, marking_object
+from attncalc.marking.tolerance import Fixed
+from attncalc.marking.verdicts import Marking, mark
 from attncalc.messages import InputError, Message, Place, as_input_error
 from attncalc.reading.context import Context
-from attncalc.reading.decoding import file_error
-from attncalc.reading.labels import find_label
 from attncalc.reading.loading import Loaded, load
+from attncalc.reading.problem.labels import find_label
+from attncalc.reading.syntax.decoding import file_error
+from attncalc.solve.view import View, result_steps
 from attncalc.text import some_of
-from attncalc.work.view import View, result_steps
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".npz", ".npy")
 
@@ -126,7 +126,7 @@ class Marker(NamedTuple):
                 destination.document(Reporter(marking, telling).document())
             return int(marking.first_wrong is not None)
 
-        from attncalc.check.classroom import class_document, class_object, exit_status
+        from attncalc.marking.classroom import class_document, class_object, exit_status
 
         results = self._class(loaded, folder or Path(), files)
         destination.protect(files)

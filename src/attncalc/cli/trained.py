@@ -48,7 +48,7 @@ def model(
     from attncalc.cli.output import Destination
     from attncalc.cli.results import Display
     from attncalc.models.forward import Model
-    from attncalc.work.view import View
+    from attncalc.solve.view import View
 
     of_a_layer = {
         "--head": head,
@@ -77,7 +77,7 @@ def model(
     loaded = Model(name, text, dtype or "float64")
     streams.warn(loaded.store.warnings)
     if head and head > loaded.family.heads:
-        raise InputError("work.no-head", head=head, count=loaded.family.heads)
+        raise InputError("solve.no-head", head=head, count=loaded.family.heads)
     row, column = (None if label is None else loaded.sentence.find(label) for label in (query, key))
     if loaded.family.causal and row is not None and column is not None and column > row:
         raise InputError("model.later-key", query=query, key=key)

@@ -4,19 +4,19 @@ import errno
 import os
 import sys
 
-from attncalc.check.answers import Answer, AnswerReader
-from attncalc.check.marking import mark
-from attncalc.check.report import Reporter, Telling
 from attncalc.cli import streams
 from attncalc.cli.output import show
 from attncalc.document import Block, Document, Paragraph
 from attncalc.engine.plan import Step
 from attncalc.locales import language, say
+from attncalc.marking.answers import Answer, AnswerReader
+from attncalc.marking.report import Reporter, Telling
+from attncalc.marking.verdicts import mark
 from attncalc.messages import InputError
 from attncalc.quiz import papers
 from attncalc.quiz.draws import Exercise
 from attncalc.reading.context import Context
-from attncalc.reading.tree import Entries, Node, Scalar, Source
+from attncalc.reading.syntax.tree import Entries, Node, Scalar, Source
 
 _TRIES = 2
 

@@ -99,7 +99,7 @@ def _require_finite(step: Step, at: Region, inputs: list[Array], value: Array) -
     broken = ~np.isfinite(numbers) & ~((numbers == HIDDEN) & step.op.may_hide(at, *inputs))
     if broken.any():
         row = int(at.rows[np.argwhere(broken)[0][-2]]) + 1
-        raise InputError("work.overflow", step=step.id, row=row, dtype=numbers.dtype)
+        raise InputError("solve.overflow", step=step.id, row=row, dtype=numbers.dtype)
 
 
 def evaluate(

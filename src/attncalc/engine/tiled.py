@@ -22,7 +22,7 @@ BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's c
 _STRIP = 128
 _HARMLESS_SCORE = 40  # e^±40 is far from both ends of float32
 
-Progress = Callable[[int], None]  # told how many cells of the scores were just dealt with
+CellsDone = Callable[[int], None]  # told how many cells of the scores were just dealt with
 
 
 class Chain(NamedTuple):
@@ -185,7 +185,7 @@ class Tiled(Op):
 
     row_inputs = 1
 
-    def __init__(self, chain: Chain, block: tuple[int, int], progress: Progress) -> None:
+    def __init__(self, chain: Chain, block: tuple[int, int], progress: CellsDone) -> None:
         self.chain = chain
         self.block = block
         self.progress = progress
@@ -229,7 +229,7 @@ def fuse(
     *,
     above: int,
     block: tuple[int, int] = BLOCK,
-    progress: Progress = lambda cells: None,
+    progress: CellsDone = lambda cells: None,
 ) -> Plan:
     """Tile each head that has more than `above` scores, none of them wanted."""
     fused = []

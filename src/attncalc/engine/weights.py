@@ -14,7 +14,7 @@ def require_sums(at: Region, totals: Array, sizes: Array) -> None:
     """Refuse a row whose scores cancel. `sizes` is each row's largest, or -inf if all is hidden."""
     cancelled = np.abs(totals) <= sizes * np.finfo(totals.dtype).eps * 4
     if cancelled.any():
-        raise InputError("work.zero-sum", row=int(at.rows[np.argwhere(cancelled)[0][-2]]) + 1)
+        raise InputError("solve.zero-sum", row=int(at.rows[np.argwhere(cancelled)[0][-2]]) + 1)
 
 
 class Normalize(Op):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from importlib import import_module
 
-from attncalc.text import Line, Span, plain
+from attncalc.text import Line, Span, as_text
 
 LANGUAGES = ("en", "zh")
 Catalogue = dict[str, tuple[str, str]]
@@ -50,4 +50,4 @@ def say(key: str, /, **arguments: object) -> Line:
 
 def phrases(prefix: str, *names: str) -> list[str]:
     """Short texts with no arguments, such as a table's header."""
-    return [plain(say(prefix + name)) for name in names]
+    return [as_text(say(prefix + name)) for name in names]

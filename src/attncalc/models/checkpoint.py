@@ -8,7 +8,7 @@ import numpy as np
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.models.store import Store, read_json
-from attncalc.reading.tensors import TensorFile
+from attncalc.reading.matrices.tensors import TensorFile
 from attncalc.text import shape_text
 
 _PREFIXES = ("", "bert.", "transformer.", "model.")

@@ -14,10 +14,10 @@ from attncalc.models.families import family_of
 from attncalc.models.sentences import tokenize
 from attncalc.models.store import Store
 from attncalc.models.tokenizer import load_tokenizer, tokenizers_library
-from attncalc.reading.tensors import safetensors_library
-from attncalc.work.compute import Progress, work
-from attncalc.work.memory import require_memory
-from attncalc.work.view import View
+from attncalc.reading.matrices.tensors import safetensors_library
+from attncalc.solve.memory import require_memory
+from attncalc.solve.solution import Progress, work
+from attncalc.solve.view import View
 
 
 class Model:
@@ -37,7 +37,7 @@ class Model:
         """The attention problem that a layer (from 1) is set."""
         family, tokens = self.family, self.sentence.labels
         if number > family.layers:
-            raise InputError("work.no-layer", layer=number, count=family.layers)
+            raise InputError("solve.no-layer", layer=number, count=family.layers)
         x = family.embed(self.sentence.ids)
         for index in range(number - 1):
             done = work(family.attention(index, x, tokens), View(), self.calc, audience="result")

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from attncalc.messages import InputError
-from attncalc.reading.labels import find_label
+from attncalc.reading.problem.labels import find_label
 
 
 class Sentence(NamedTuple):

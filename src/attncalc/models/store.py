@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from attncalc.messages import InputError, Message
-from attncalc.reading.decoding import file_error
+from attncalc.reading.syntax.decoding import file_error
 
 _HUB_NAME = r"\w[\w.-]*(/\w[\w.-]*)?"
 

@@ -9,12 +9,12 @@ import numpy as np
 from attncalc.document import Block, Document, Heading, Paragraph, Table
 from attncalc.engine.problem import Array
 from attncalc.locales import language, phrases, say
-from attncalc.models.habits import MEASURES, measures, resting_places, speciality
 from attncalc.models.sentences import Sentence
+from attncalc.models.specialities import MEASURES, measures, resting_places, speciality
 from attncalc.present.digits import written
 from attncalc.present.tables import Style, matrix_blocks
 from attncalc.reading.keys import FORMAT
-from attncalc.text import plain, words
+from attncalc.text import as_text, words
 from attncalc.writing import listed
 
 _MATTERS = 0.5
@@ -112,7 +112,10 @@ class Survey(NamedTuple):
         blocks: list[Block] = [
             Heading(3, say("model.specialities")),
             Table(
-                plain(say("model.specialities")), [*_words("layer-by-head"), numbers], grid, (0, 1)
+                as_text(say("model.specialities")),
+                [*_words("layer-by-head"), numbers],
+                grid,
+                (0, 1),
             ),
         ]
         rows = []
@@ -136,7 +139,7 @@ class Survey(NamedTuple):
         return [
             *blocks,
             Heading(3, say("model.clearest"), detail=f"{layers} × {heads}"),
-            Table(plain(say("model.clearest")), header, rows, (1, 2, 4)),
+            Table(as_text(say("model.clearest")), header, rows, (1, 2, 4)),
             Paragraph(say("model.next-query"), "note"),
         ]
 
@@ -161,13 +164,13 @@ class Survey(NamedTuple):
             for link in links
         ]
         header = _words("layer", "head", "index", "looks-at", "weight")
-        blocks: list[Block] = [Heading(3, title), Table(plain(title), header, rows, (0, 1, 4))]
+        blocks: list[Block] = [Heading(3, title), Table(as_text(title), header, rows, (0, 1, 4))]
         if pictured:
-            names = [plain(say("model.layer-head", **link)) for link in links]
+            names = [as_text(say("model.layer-head", **link)) for link in links]
             values = np.array(
                 [self.weights[link["layer"] - 1, link["head"] - 1, 0] for link in links]
             )
-            blocks += matrix_blocks(plain(title), values, (names, labels), style, is_weights=True)
+            blocks += matrix_blocks(as_text(title), values, (names, labels), style, is_weights=True)
         best = {"layer": links[0]["layer"], "head": links[0]["head"]}
         hints = [] if style.full else [Paragraph(note, "note")]
         return [*blocks, *hints, Paragraph(say("model.next-head", **best), "note")]

@@ -14,8 +14,8 @@ from attncalc.locales import say
 from attncalc.present import equations as eq
 from attncalc.present.digits import written
 from attncalc.present.notation import Notation, symbol
+from attncalc.solve.solution import Solution
 from attncalc.text import Line, joined, math, some_of, words
-from attncalc.work.compute import Work
 
 _SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
 _NAMED = 12  # tokens or heads in a closing line
@@ -53,7 +53,7 @@ def purpose(step: Step, notation: Notation) -> Line:
     return notation.say(f"explain.{key}")
 
 
-def settings(step: Step, work: Work, writer: eq.Writer) -> Iterator[Block]:
+def settings(step: Step, work: Solution, writer: eq.Writer) -> Iterator[Block]:
     """The numbers behind a formula's letters. The scale is always stated."""
     op, calc, problem = step.op, work.trace.calc, work.problem
     letters: dict[type[ops.Op], tuple[str, str]] = {
@@ -86,7 +86,7 @@ def tiny_inputs(values: Array, places: int) -> Iterator[Block]:
         yield Paragraph(say("steps.tiny"), "note")
 
 
-def saturation(step: Step, work: Work) -> Iterator[Block]:
+def saturation(step: Step, work: Solution) -> Iterator[Block]:
     if not isinstance(step.op, weights.Softmax):
         return
     rows = work.rows(step)
@@ -102,7 +102,7 @@ def saturation(step: Step, work: Work) -> Iterator[Block]:
         yield Paragraph(say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
 
 
-def _strongest(step: Step, work: Work, places: int) -> Line:
+def _strongest(step: Step, work: Solution, places: int) -> Line:
     problem, links = work.problem, []
     rows, matrix = work.rows(step), work.matrix(step)
     for row, values in zip(rows[:_NAMED], matrix, strict=False):
@@ -120,7 +120,7 @@ def _strongest(step: Step, work: Work, places: int) -> Line:
     return joined(words(", "), links + [words("…")] * (len(rows) > _NAMED))
 
 
-def closing_lines(work: Work, places: int) -> Iterator[Block]:
+def closing_lines(work: Solution, places: int) -> Iterator[Block]:
     layer = work.result[0].layer
     shares = [step for step in work.trace.plan if step.layer == layer and step.name == "weights"]
     steps = shares or [step for step in work.result if step.columns == "key"]

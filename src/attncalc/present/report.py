@@ -14,8 +14,8 @@ from attncalc.present import remarks
 from attncalc.present.notation import Notation
 from attncalc.present.tables import Style, matrix_blocks
 from attncalc.present.working import Working
-from attncalc.text import Line, math, plain, shape_text, words
-from attncalc.work.compute import Work
+from attncalc.solve.solution import Solution
+from attncalc.text import Line, as_text, math, shape_text, words
 
 _WORKED_IN_FULL = 100  # cells that need arithmetic, in a problem that is small
 _CELL_WORKINGS = 50_000
@@ -50,7 +50,7 @@ def parameter_blocks(step: Step, notation: Notation, style: Style) -> Iterator[B
         yield from matrix_blocks(name, values, labels, style, turn=turn)
 
 
-def _not_replaced(work: Work) -> list[Step]:
+def _not_replaced(work: Solution) -> list[Step]:
     """The shown steps, less those that only led to a step which the piped input replaces."""
     replaced = [work.plan[key] for key, values in work.edits.items() if not np.isnan(values).all()]
     if not replaced:
@@ -61,7 +61,7 @@ def _not_replaced(work: Work) -> list[Step]:
 
 
 class _Report:
-    def __init__(self, work: Work, style: Style) -> None:
+    def __init__(self, work: Solution, style: Style) -> None:
         self.work = work
         self.style = style
         self.notation = Notation(work.problem, work.plan)
@@ -166,7 +166,7 @@ class _Report:
             if shifted:
                 yield Paragraph(self.notation.say("steps.shifted"), "note")
             yield from matrix_blocks(
-                plain(name),
+                as_text(name),
                 np.array([part.values for part in parts]),
                 self._labels(step),
                 self.style._replace(decimals=self.style.places),
@@ -183,7 +183,7 @@ class _Report:
             labels = (work.problem.key_tokens, self._labels(step)[1])
             sums = work.matrix(step)[0]
             yield from matrix_blocks(
-                plain(name), weighted, labels, self.style, turn=turn, column_sums=sums
+                as_text(name), weighted, labels, self.style, turn=turn, column_sums=sums
             )
 
     def _unseen(self, step: Step) -> Array | None:
@@ -196,7 +196,7 @@ class _Report:
         values, rows, unseen = work.matrix(step), work.rows(step), self._unseen(step)
         is_weights = step.name in ("weights", "dropped")
         section = self._section(step) if step.head or len(work.problem.layers) > 1 else ()
-        name = plain(self.notation.name(step))
+        name = as_text(self.notation.name(step))
 
         def working(index: int, column: int) -> Line:
             return self.working.cell(step, rows[index], column)
@@ -204,7 +204,7 @@ class _Report:
         with np.errstate(all="ignore"):
             row_sums = work.trace.calc.total(values)[:, 0] if is_weights else None
         yield from matrix_blocks(
-            plain(say("steps.within", section=section, name=name)) if section else name,
+            as_text(say("steps.within", section=section, name=name)) if section else name,
             values,
             self._labels(step),
             self.style,
@@ -225,14 +225,14 @@ def titled(title: str, description: str, level: int = 1) -> list[Block]:
     return blocks + [Paragraph(words(text)) for text in paragraphs if text]
 
 
-def step_blocks(work: Work, style: Style) -> list[Block]:
+def step_blocks(work: Solution, style: Style) -> list[Block]:
     return list(_Report(work, style).blocks())
 
 
-def report(work: Work, style: Style, comparisons: Sequence[Work] = ()) -> Document:
+def report(work: Solution, style: Style, comparisons: Sequence[Solution] = ()) -> Document:
     blocks = titled(work.problem.title, work.problem.description) + step_blocks(work, style)
     for other in comparisons:
-        title = plain(say("steps.compare", title=other.problem.title))
+        title = as_text(say("steps.compare", title=other.problem.title))
         blocks += titled(title, other.problem.description, 2)
         ends = [step for step in other.shown if step.name == "weights" or step in other.result]
         blocks += step_blocks(other._replace(shown=ends), style._replace(explain=False))

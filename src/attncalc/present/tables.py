@@ -10,7 +10,7 @@ from attncalc.engine.arithmetic import HIDDEN, floats
 from attncalc.engine.problem import Array
 from attncalc.locales import say
 from attncalc.present.digits import DEFAULT_DECIMALS, places_of, written
-from attncalc.text import Line, plain, shape_text
+from attncalc.text import Line, as_text, shape_text
 
 _READABLE_CELLS = 2500
 _READABLE_SIDE = 200
@@ -100,11 +100,11 @@ def matrix_blocks(
         for names, indices in zip(labels, (rows, columns), strict=True)
     )
     if row_sums is not None:
-        column_labels.append(plain(say("steps.sum")))
+        column_labels.append(as_text(say("steps.sum")))
         for line, row in zip(cells, rows, strict=True):
             line.append(total(row_sums, row))
     if column_sums is not None:
-        row_labels.append(plain(say("steps.sum")))
+        row_labels.append(as_text(say("steps.sum")))
         cells.append([total(column_sums, column) for column in columns])
     matrix = Matrix(name, row_labels, column_labels, cells, "rows" if is_weights else None)
     blocks: list[Block] = [transposed(matrix) if turn else matrix]

@@ -12,9 +12,9 @@ from attncalc.engine.tiled import Tile, chain_before
 from attncalc.locales import say
 from attncalc.present import equations as eq
 from attncalc.present.tables import Style, matrix_blocks
-from attncalc.text import math, numbered, plain, words
-from attncalc.work.compute import Work
-from attncalc.work.tiles import passes
+from attncalc.solve.solution import Solution
+from attncalc.solve.tiles import passes
+from attncalc.text import as_text, math, numbered, words
 
 
 def _working(
@@ -45,7 +45,7 @@ def _working(
 
 
 def tile_blocks(
-    work: Work, mix: Step, style: Style, writer: eq.Writer, focus: int | None
+    work: Solution, mix: Step, style: Style, writer: eq.Writer, focus: int | None
 ) -> Iterator[Block]:
     problem, chain = work.problem, chain_before(work.plan, mix)
     done, moved = passes(work, mix)
@@ -55,7 +55,7 @@ def tile_blocks(
     yield Paragraph(say("steps.tiles-how"))
     if values is None:
         yield Paragraph(say("steps.tiles-dropout"), "note")
-    headings = [plain(say(f"steps.tile-{name}")) for name in ("max", "rescale", "sum")]
+    headings = [as_text(say(f"steps.tile-{name}")) for name in ("max", "rescale", "sum")]
     for one in done:
         queries = [problem.tokens[row] for row in one.rows]
         for before, tile in zip([None, *one.tiles], one.tiles, strict=False):
@@ -73,11 +73,11 @@ def tile_blocks(
             table = np.hstack([tile.scores, tile.largest, tile.rescale, tile.total, tile.mixed])
             mixed = [f"o{column + 1}" for column in range(mix.shape[1])]
             labels = (queries, [*keys, *headings, *mixed])
-            yield from matrix_blocks(plain(title), table, labels, style)
+            yield from matrix_blocks(as_text(title), table, labels, style)
         title = say("steps.tile-result", queries=", ".join(queries))
         yield Heading(3, title, math("o / l"))
         columns = numbered(mix.shape[1])
-        yield from matrix_blocks(plain(title), one.result, (queries, columns), style)
+        yield from matrix_blocks(as_text(title), one.result, (queries, columns), style)
     saved = moved.stored - moved.tiled
     yield Paragraph(
         say(

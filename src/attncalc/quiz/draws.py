@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.check.mistakes import MISTAKES
-from attncalc.check.rewrites import attempt
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan, Step, evaluate
 from attncalc.engine.problem import Array, Layer, Problem, Projection
 from attncalc.locales import say
+from attncalc.marking.mistakes import MISTAKES
+from attncalc.marking.rewrites import attempt
 from attncalc.messages import InputError
-from attncalc.text import plain
+from attncalc.text import as_text
 
 TOKENS = {"small": 2, "medium": 3, "large": 4}
 D_K = 4  # a square, so the scale is a whole number
@@ -162,5 +162,5 @@ def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
                 "quiz.title", topic=say(f"quiz.topic-{topic_name}"), seed=seed, number=number
             )
             asked = [s for s in plan if s.inputs and not (s.head and s.name in ("q", "k", "v"))]
-            return Exercise(problem._replace(title=plain(title)), plan, asked)
+            return Exercise(problem._replace(title=as_text(title)), plan, asked)
     raise InputError("quiz.no-draw")

@@ -14,9 +14,9 @@ from attncalc.present.report import parameter_blocks, report, step_heading, titl
 from attncalc.present.tables import Style, matrix_blocks
 from attncalc.quiz.draws import D_K, Exercise
 from attncalc.reading.keys import FORMAT
-from attncalc.text import plain
-from attncalc.work.compute import work
-from attncalc.work.view import View
+from attncalc.solve.solution import work
+from attncalc.solve.view import View
+from attncalc.text import as_text
 from attncalc.writing import listed, problem_keys, yaml_lines
 
 DECIMALS = 2
@@ -32,7 +32,7 @@ def problem_object(exercise: Exercise) -> dict[str, Any]:
 
 def problem_file(exercise: Exercise) -> str:
     lines = [
-        f"# {plain(say(f'quiz.{key}', decimals=DECIMALS))}" for key in ("fill-in", "then-check")
+        f"# {as_text(say(f'quiz.{key}', decimals=DECIMALS))}" for key in ("fill-in", "then-check")
     ]
     return "\n".join(lines + yaml_lines(problem_object(exercise))) + "\n"
 
@@ -62,7 +62,7 @@ def statement(exercise: Exercise) -> Iterator[Block]:
     for step in exercise.plan:
         if isinstance(step.op, Given):
             yield step_heading(notation, step)
-            name = plain(notation.name(step))
+            name = as_text(notation.name(step))
             yield from matrix_blocks(name, step.op.values, _labels(notation, step), Style())
     for step in exercise.plan:
         yield from parameter_blocks(step, notation, Style())
@@ -86,7 +86,9 @@ def worksheet(exercise: Exercise) -> Document:
 
 
 def worked_key(exercise: Exercise) -> Document:
-    problem = exercise.problem._replace(title=plain(say("quiz.key", title=exercise.problem.title)))
+    problem = exercise.problem._replace(
+        title=as_text(say("quiz.key", title=exercise.problem.title))
+    )
     done = work(problem, View(), Hand(DECIMALS))
     shown = [step for step in done.shown if step.id in exercise.plan]
     done = done._replace(shown=shown, result=shown[-1:])

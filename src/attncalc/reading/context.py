@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attncalc.messages import Message, Place
-from attncalc.reading.decoding import decode, read_file
-from attncalc.reading.json_tree import NotJson, parse_json
-from attncalc.reading.tree import Node
+from attncalc.reading.syntax.decoding import decode, read_file
+from attncalc.reading.syntax.json_tree import NotJson, parse_json
+from attncalc.reading.syntax.tree import Node
 
 
 class Question(NamedTuple):
@@ -78,6 +78,6 @@ def parse_text(text: str, name: str) -> Node:
     try:
         return parse_json(text, name)
     except NotJson:
-        from attncalc.reading.yaml_tree import parse_yaml
+        from attncalc.reading.syntax.yaml_tree import parse_yaml
 
         return parse_yaml(text, name)

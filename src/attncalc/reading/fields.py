@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from attncalc.messages import InputError
 from attncalc.reading.keys import TABLES, Keys
-from attncalc.reading.numbers import NotANumber, narrow, parse_number
-from attncalc.reading.tree import Entries, Node, Scalar
+from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
+from attncalc.reading.syntax.tree import Entries, Node, Scalar
 from attncalc.text import nearest, some_of
 
 TRUE, FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")

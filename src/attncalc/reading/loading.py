@@ -8,8 +8,8 @@ from attncalc.messages import InputError, Place
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys
 from attncalc.reading.keys import CHANGEABLE_KEYS, FORMAT, PROBLEM_KEYS
-from attncalc.reading.problem import read_problem
-from attncalc.reading.tree import Entries, Items, Node, Scalar, Source
+from attncalc.reading.problem.reader import read_problem
+from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar, Source
 
 
 class Loaded(NamedTuple):

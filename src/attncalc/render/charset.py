@@ -4,7 +4,7 @@ import re
 
 from attncalc.text import escaped, visible
 
-_PLAIN = {
+_IN_ASCII = {
     "×": "x",
     "·": "*",
     "≈": "~=",
@@ -26,10 +26,12 @@ _PLAIN = {
 
 
 class Charset:
-    def __init__(self, encoding: str | None, plain: bool = False, chinese: bool = False) -> None:
-        """With `plain`, only ASCII is used, but for the letters of Chinese sentences."""
-        self.encoding = "ascii" if plain and not chinese else encoding or "utf-8"
-        self.plain = plain or not self._encodes("".join(_PLAIN) + "╭│")
+    def __init__(
+        self, encoding: str | None, ascii_only: bool = False, chinese: bool = False
+    ) -> None:
+        """`ascii_only` spares the letters of Chinese sentences."""
+        self.encoding = "ascii" if ascii_only and not chinese else encoding or "utf-8"
+        self.ascii_only = ascii_only or not self._encodes("".join(_IN_ASCII) + "╭│")
 
     def _encodes(self, text: str) -> bool:
         try:
@@ -40,11 +42,11 @@ class Charset:
 
     def text(self, text: str) -> str:
         text = visible(text)
-        if text.isascii() or not self.plain:
+        if text.isascii() or not self.ascii_only:
             return text
-        return "".join(_PLAIN.get(c) or (c if self._encodes(c) else escaped(c)) for c in text)
+        return "".join(_IN_ASCII.get(c) or (c if self._encodes(c) else escaped(c)) for c in text)
 
     def math(self, notation: str) -> str:
-        if self.plain and "√" in notation:
+        if self.ascii_only and "√" in notation:
             notation = re.sub(r"√([\w.]+)", r"sqrt(\1)", notation)
-        return self.text(notation.replace("×", "*") if self.plain else notation)
+        return self.text(notation.replace("×", "*") if self.ascii_only else notation)

@@ -73,11 +73,11 @@ def _cell(cell: Cell) -> str:
     if cell.heat is not None:
         background, ink = (colour[1:].upper() for colour in heat_colours(cell.heat))
         return rf"\cellcolor[HTML]{{{background}}}\textcolor[HTML]{{{ink}}}{{{text}}}"
-    if cell.mark == "wrong":
+    if cell.role == "wrong":
         return rf"\textcolor{{{_TONES['bad']}}}{{\fbox{{{text}}}}}"
-    if cell.mark == "blank":
+    if cell.role == "blank":
         return r"\rule[-1.2ex]{0pt}{4ex}\underline{\hspace{3.5em}}"
-    return rf"\textit{{{text}}}" if cell.mark == "follow" else text
+    return rf"\textit{{{text}}}" if cell.role == "follow" else text
 
 
 def _tabular(columns: str, header: list[str], rows: list[list[str]]) -> str:

@@ -32,7 +32,7 @@ def _line(line: Line) -> str:
 
 def _cell(cell: Cell) -> str:
     text = _text(cell.text)
-    return {"wrong": f"**✗ {text}**", "follow": f"*{text}*"}.get(cell.mark, text)
+    return {"wrong": f"**✗ {text}**", "follow": f"*{text}*"}.get(cell.role, text)
 
 
 def _table(header: list[str], rows: list[list[str]], numeric: range | tuple[int, ...]) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attncalc.document import Block, Cell, Document, Heading, Matrix
 from attncalc.messages import InputError
 from attncalc.render.palette import heat_colours
-from attncalc.text import plain, visible
+from attncalc.text import as_text, visible
 
 _FONT = "font-family=\"system-ui, 'Segoe UI', 'Noto Sans', 'DejaVu Sans', sans-serif\""
 _SIZE = 14
@@ -37,7 +37,7 @@ def heat_maps(blocks: list[Block]) -> list[Matrix]:
     maps = []
     for block in blocks:
         if isinstance(block, Matrix) and block.queries:
-            rows = [[cell for cell in row if cell.mark != "total"] for row in block.cells]
+            rows = [[cell for cell in row if cell.role != "total"] for row in block.cells]
             rows = [row for row in rows if row]
             labels = block.row_labels[: len(rows)], block.column_labels[: len(rows[0])]
             maps.append(Matrix(block.name, *labels, rows, block.queries))
@@ -127,7 +127,7 @@ def render(document: Document) -> str:
     width = round(max(picture.width for picture in pictures)) + 2 * _MARGIN
     height = round(max(picture.height for picture in pictures)) + 2 * _MARGIN
     first = document.blocks[0]
-    title = plain(first.line) if isinstance(first, Heading) and first.level == 1 else ""
+    title = as_text(first.line) if isinstance(first, Heading) and first.level == 1 else ""
     top = 36 if title else 0
     size = (
         max(across * width, round(_extent(title, 20)) + 2 * _MARGIN),

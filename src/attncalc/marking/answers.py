@@ -1,0 +1,309 @@
+"""Whatever a learner or a program wrote down, matched to the steps and cells of a plan."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from attncalc.engine.plan import Plan, Step
+from attncalc.engine.problem import Array, Problem
+from attncalc.messages import InputError, Place
+from attncalc.present.notation import Notation
+from attncalc.reading import limits
+from attncalc.reading.ambiguity import settled
+from attncalc.reading.context import Context
+from attncalc.reading.fields import distinct_keys, folded, proper_names, repeated
+from attncalc.reading.keys import PROBLEM_KEYS
+from attncalc.reading.loading import is_saved, require_content, require_format
+from attncalc.reading.matrices.reader import FRACTION, Grid, MatrixReader, is_file
+from attncalc.reading.problem.labels import find_label, read_labels
+from attncalc.reading.problem.shapes import as_meant, pick_batch, reordering, upright
+from attncalc.reading.syntax.tree import (
+    Entries,
+    Items,
+    Node,
+    Numbers,
+    Scalar,
+    Source,
+    from_python,
+    too_deep,
+)
+from attncalc.solve.view import step_names
+from attncalc.text import shape_text
+
+# A step that does not happen leaves the values of the one before it.
+_STANDS_IN = {
+    "output": ("context",),
+    "masked": ("biased", "alibi", "capped", "tempered", "scaled", "scores"),
+    "scaled": ("scores",),
+    **dict.fromkeys("qkv", ("positioned", "x")),
+}
+_OTHER_NAMES = {
+    "scaledscores": "scaled",
+    "maskedscores": "masked",
+    "contextvectors": "context",
+    "softmax": "weights",
+}
+
+
+class Answer(NamedTuple):
+    values: Array  # NaN where blank; not always of the step's shape
+    decimals: Array
+    node: Node
+
+    @property
+    def filled(self) -> Array:
+        return np.asarray(~np.isnan(self.values))
+
+
+def _is_blank(node: Node) -> bool:
+    return isinstance(node, Scalar) and (node.is_empty or node.text.strip() in ("?", "？"))
+
+
+def _blank(step: Step, node: Node) -> Answer:
+    return Answer(np.full(step.shape, np.nan), np.full(step.shape, FRACTION), node)
+
+
+def _places(given: tuple[str, ...], labels: tuple[str, ...], step: Step, node: Node) -> list[int]:
+    """The rows or columns that these labels name, none of them twice."""
+    places = [find_label(label, labels, node) for label in given]
+    for place, count in Counter(places).items():
+        if count > 1:
+            raise node.error("check.twice", step=step.id, token=labels[place])
+    return places
+
+
+def misshapen(answer: Answer, step: Step, problem: Problem) -> InputError:
+    turn = problem.layout == "columns"
+    shape, other = shape_text(answer.values.shape, turn), shape_text(step.shape, turn)
+    error = answer.node.error("check.shape", step=step.id, shape=shape, other=other)
+    if answer.values.shape == (1, step.shape[1]):
+        return error.suggest("check.one-row-fix", step=step.id, token=problem.tokens[0])
+    return error
+
+
+class AnswerReader:
+    def __init__(self, problem: Problem, plan: Plan, context: Context, query: int | None) -> None:
+        self.problem = problem
+        self.plan = plan
+        self.context = context
+        self.query = query
+        self.notation = Notation(problem, plan)
+        self._followed: list[str] = []  # files of answers, each named by the one before
+
+    def read(self, node: Node) -> dict[str, Answer]:
+        if not isinstance(node, Entries):
+            raise node.error("check.not-answers")
+        if is_file(node) and len(node.pairs) == 1 and isinstance(name := node.get("file"), Scalar):
+            return self.read_file(self.context.folder / name.text)
+        answers: dict[str, Answer] = {}
+        keys: dict[str, Scalar] = {}
+        for key, value in node.pairs:
+            if key.text.lower() in ("format", "title", "description"):
+                continue
+            for step, answer in self._settled(key, value):
+                if step.id in keys and folded(keys[step.id].text) == folded(key.text):
+                    raise repeated(key, keys[step.id])
+                if step.id in answers:
+                    answer = self._merged(answers[step.id], answer, key, keys[step.id])
+                answers[step.id], keys[step.id] = answer, key
+        answers = {key: answer for key, answer in answers.items() if answer.filled.any()}
+        if not answers:
+            raise node.error("check.nothing")
+        return answers
+
+    @staticmethod
+    def _merged(first: Answer, second: Answer, key: Scalar, other: Scalar) -> Answer:
+        """Two names for one step, such as `scores` and `scaled` where nothing is scaled."""
+        if first.values.shape != second.values.shape:
+            raise key.error("check.same-step", key=key.text, other=other.text)
+        if (first.filled & second.filled & (first.values != second.values)).any():
+            raise key.error("check.same-step", key=key.text, other=other.text)
+        pairs = ((first.values, second.values), (first.decimals, second.decimals))
+        values, decimals = (np.where(first.filled, *pair) for pair in pairs)
+        return Answer(values, decimals, first.node)
+
+    def read_file(self, path: Path) -> dict[str, Answer]:
+        suffix, source = path.suffix.lower(), Source(str(path))
+        if "\0" in source.name:
+            raise InputError("read.no-file", path=path)
+        if (real := os.path.realpath(path)) in self._followed:
+            raise InputError("check.loop", path=path)
+        if len(self._followed) > limits.DEPTH:
+            raise too_deep(Place(source.name))
+        self._followed.append(real)
+        if suffix in (".npz", ".safetensors"):
+            from attncalc.reading.matrices.array_files import array_names, read_array
+
+            self.context.files.append(path)
+            pairs: list[tuple[Scalar, Node]] = [
+                (Scalar(source, 0, 0, name), Numbers(source, 0, 0, read_array(path, name, None)))
+                for name in array_names(path, None)
+            ]
+            return self.read(Entries(source, 0, 0, pairs))
+        if suffix in (".npy", ".csv", ".tsv"):
+            self.context.folder = path.parent
+            return self.read(from_python({"result": {"file": path.name}}, str(path)))
+        return self.read_tree(self.context.tree_of_file(path))
+
+    def read_tree(self, root: Node) -> dict[str, Answer]:
+        """The answers alone, a problem file that holds them, or a command's JSON."""
+        require_content(root)
+        require_format(root)
+        if not isinstance(root, Entries):
+            raise root.error("check.not-answers")
+        distinct_keys(root)
+        if is_saved(root):
+            return self._saved(root)
+        inner = root.get("answers")
+        if inner is None:
+            return self.read(root)
+        first = next(key for key, value in root.pairs if value is inner)
+        for key, _ in root.pairs:
+            if key is not first and folded(key.text) == "answers":
+                raise repeated(key, first)
+            if key.text.lower() in self.plan and key.text.lower() not in PROBLEM_KEYS:
+                raise key.error("check.outside", key=key.text)
+        if _is_blank(inner):
+            raise inner.error("check.nothing")
+        return self.read(inner)
+
+    def _saved(self, root: Entries) -> dict[str, Answer]:
+        steps, result, named = (root.get(key) for key in ("steps", "result", "result_steps"))
+        if not isinstance(steps, Entries):
+            raise InputError("read.missing", Place(root.source.name), key="steps")
+        if isinstance(query := root.get("query"), Scalar):
+            self.query = find_label(query.text, ("",) * len(self.problem.tokens), query)
+        self.problem = self.problem._replace(layout="in-out")  # JSON is never transposed
+        ids = read_labels(named, "result_steps") if named else ()
+        results = result.items if isinstance(result, Items) and len(ids) > 1 else [result]
+        changed = {key: node for key, node in zip(ids, results, strict=False) if node}
+        pairs = [(key, changed.get(key.text, value)) for key, value in steps.pairs]
+        return self.read(Entries(root.source, steps.start, steps.end, pairs))
+
+    def _steps(self, key: Scalar) -> list[Step]:
+        """One step, or with several heads that step of each."""
+        wanted = key.text.strip().lower()
+        if wanted in self.plan:
+            return [self.plan[wanted]]
+        if wanted == "result":
+            return [self.plan.last] if not self.plan.last.head else self._named("", "weights")
+        prefix, _, name = wanted.rpartition(".")
+        name = {**proper_names(PROBLEM_KEYS), **_OTHER_NAMES}.get(folded(name), name)
+        for candidate in (name, *_STANDS_IN.get(name, ())):
+            if candidate in ("positioned", "x") and candidate != name:
+                if self.problem.layers[-1].projections or "memory" in self.problem.inputs:
+                    continue
+            if steps := self._named(prefix, candidate):
+                return steps
+        error = key.error("solve.no-step", step=key.text)
+        raise error.suggest("read.choices", names=step_names(self.plan))
+
+    def _named(self, prefix: str, name: str) -> list[Step]:
+        layers = len(self.problem.layers)
+        if layers > 1 and not prefix.startswith("layer"):
+            prefix = f"layer{layers}.{prefix}".rstrip(".")
+        start = f"{prefix}." if prefix else ""
+        if start + name in self.plan:
+            return [self.plan[start + name]]
+        return [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
+
+    def _grid(self, node: Node, step: Step) -> Grid:
+        grid = MatrixReader(self.context, step.id, "answers").read(node)
+        return as_meant(grid, step.id, self.problem.layout, self.context)
+
+    def _settled(self, key: Scalar, node: Node) -> list[tuple[Step, Answer]]:
+        return settled(
+            self.context,
+            lambda: list(self._of_key(key, node)),
+            lambda found: all(answer.values.shape == step.shape for step, answer in found),
+        )
+
+    def _of_key(self, key: Scalar, node: Node) -> Iterator[tuple[Step, Answer]]:
+        steps = self._steps(key)
+        if len(steps) == 1 or _is_blank(node):
+            yield steps[0], self.one(node, steps[0])
+            return
+        grid = None
+        if not isinstance(node, Entries) or is_file(node):
+            grid = pick_batch(self._grid(node, steps[0]), key.text, 3, self.context)
+        if grid is None or grid.values.ndim != 3 or len(grid.values) != len(steps):
+            raise key.error("check.which-head", key=key.text, heads=len(steps), step=steps[0].id)
+        assert grid.decimals is not None
+        for step, values, decimals in zip(steps, grid.values, grid.decimals, strict=True):
+            yield step, self._matrix(Grid(node, values, decimals), step)
+
+    def one(self, node: Node, step: Step) -> Answer:
+        if _is_blank(node):
+            return _blank(step, node)
+        labels = self.notation.labels(step.rows, step.shape[0])
+        if isinstance(node, Entries) and not is_file(node):
+            rows: dict[int, Node] = {}
+            for key, value in node.pairs:
+                if (row := find_label(key.text, labels, key)) in rows:
+                    raise key.error("read.repeated", key=key.text, line=rows[row].place.line)
+                rows[row] = value
+            return self._by_row(node, step, rows)
+        if isinstance(node, Items) and len(node.items) == len(labels):
+            some_rows = any(isinstance(item, Items) for item in node.items)
+            if some_rows and any(map(_is_blank, node.items)) and self.problem.layout != "columns":
+                return self._by_row(node, step, dict(enumerate(node.items)))
+        return self._matrix(pick_batch(self._grid(node, step), step.id, 2, self.context), step)
+
+    def _matrix(self, grid: Grid, step: Step) -> Answer:
+        flat = grid.values.ndim < 2
+        grid = upright(grid, self.problem.layout)
+        assert grid.decimals is not None
+        answer = Answer(grid.values, grid.decimals, grid.node)
+        labels = self.notation.labels(step.rows, step.shape[0])
+        columns = self.notation.labels(step.columns, step.shape[1])
+        if sorted(grid.header) != sorted(columns) and set(grid.header) <= set(columns):
+            _places(grid.header, columns, step, grid.node)
+        if order := reordering(grid.header, columns):
+            answer = Answer(answer.values[:, order], answer.decimals[:, order], grid.node)
+        if flat and step.shape == answer.values.shape[::-1]:
+            return Answer(answer.values.T, answer.decimals.T, grid.node)
+        if grid.labels and grid.labels != labels:
+            rows = _places(grid.labels, labels, step, grid.node)
+        elif self.query is not None and len(answer.values) == 1 and self.query < step.shape[0]:
+            rows = [self.query]
+        else:
+            return answer
+        return self._placed(
+            step, grid.node, dict(zip(rows, zip(*answer[:2], strict=True), strict=True))
+        )
+
+    def _by_row(self, node: Node, step: Step, rows: dict[int, Node]) -> Answer:
+        read = {row: self._row(value, step) for row, value in rows.items() if not _is_blank(value)}
+        widths = {len(values) for values, _ in read.values()}
+        if len(widths) > 1:
+            row = next(row for row in read if len(read[row][0]) != step.shape[1])
+            shapes = {"shape": len(read[row][0]), "other": step.shape[1]}
+            raise rows[row].error("check.row-length", step=step.id, **shapes)
+        return self._placed(step, node, read)
+
+    @staticmethod
+    def _placed(step: Step, node: Node, rows: dict[int, tuple[Array, ...]]) -> Answer:
+        width = next((len(values) for values, _ in rows.values()), step.shape[1])
+        answer = _blank(step._replace(shape=(step.shape[0], width)), node)
+        for row, (values, decimals) in rows.items():
+            answer.values[row], answer.decimals[row] = values, decimals
+        return answer
+
+    def _row(self, node: Node, step: Step) -> tuple[Array, ...]:
+        grid = self._grid(node, step)
+        assert grid.decimals is not None
+        if sum(size > 1 for size in grid.values.shape) > 1:
+            raise node.error("matrix.not-a-row", key=step.id)
+        if not grid.by_token:
+            return grid.values.ravel(), grid.decimals.ravel()
+        labels = self.notation.labels(step.columns, step.shape[1])
+        columns = _places(grid.labels, labels, step, node)
+        if len(columns) != grid.values.size:
+            raise node.error("matrix.not-a-row", key=step.id)
+        values, decimals = (array[0] for array in _blank(step, node)[:2])
+        values[columns], decimals[columns] = grid.values.ravel(), grid.decimals.ravel()
+        return values, decimals

@@ -1,0 +1,87 @@
+"""What must be true of any weights or context, for answers that no known mistake explains."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from attncalc.engine import ops
+from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine.plan import Step, Trace
+from attncalc.engine.problem import Array
+from attncalc.engine.weights import Normalize, Softmax
+from attncalc.marking.answers import Answer
+from attncalc.marking.precision import distance, precision_of
+from attncalc.messages import Message
+from attncalc.present.notation import Notation
+from attncalc.reading.matrices.reader import NAN
+
+
+def _of_weights(
+    given: Array, scores: Array, slack: float, keys: tuple[str, ...], softmax: bool, token: str
+) -> Iterator[Message]:
+    total = given.sum()
+    if abs(total - 1) > slack * len(given) and (scores != HIDDEN).any():
+        yield Message("check.broken-sum", token=token, total=f"{total:.6g}")
+    if (leaks := (scores == HIDDEN) & (np.abs(given) > slack)).any():
+        yield Message("check.broken-hidden", token=token, key=keys[leaks.argmax()])
+    if not softmax:
+        return
+    if (outside := (given < -slack) | (given > 1 + slack)).any():
+        yield Message("check.broken-bounds", token=token, key=keys[outside.argmax()])
+    known = ~np.isnan(given) & (scores != HIDDEN)
+    order = [key for key in np.argsort(scores, kind="stable") if known[key]]
+    found = {}
+    for low, high in pairwise(order):
+        equal = np.isclose(scores[low], scores[high], rtol=1e-9, atol=1e-12)
+        gap = given[low] - given[high]
+        if (abs(gap) if equal else gap) > slack:
+            name = "equal" if equal else "order"
+            found[name] = Message(
+                f"check.broken-{name}", token=token, low=keys[low], high=keys[high]
+            )
+    yield from found.values()
+
+
+def _mixed_values(step: Step, trace: Trace) -> Array | None:
+    """The values that a context is a weighted mean of, if it is one."""
+    mixes = [trace.plan[i] for i in step.inputs] if isinstance(step.op, ops.Concatenate) else [step]
+    for mix in mixes:
+        if not isinstance(mix.op, ops.Mix) or trace.plan[mix.inputs[0]].name != "weights":
+            return None
+        shares = trace.values[mix.inputs[0]]
+        if (shares < 0).any() or (np.abs(shares.sum(axis=1) - 1) > 0.05).any():
+            return None
+    return np.hstack([trace.values[mix.inputs[1]] for mix in mixes])
+
+
+def broken_properties(
+    step: Step, answer: Answer, wrong: Array, trace: Trace, notation: Notation
+) -> list[Message]:
+    """The first breach of each kind. `trace` holds the learner's own earlier values."""
+    found: dict[str, Message] = {}
+    slacks = precision_of(answer).half_unit.max(axis=1) * 1.001 + 1e-6
+    values = _mixed_values(step, trace)
+    turned = trace.values[step.id].T
+    if turned.shape == wrong.shape and answer.filled.sum() > 2:
+        if (distance(answer.values, turned) <= 10 * slacks[:, None]).all():
+            return [Message("check.broken-transposed")]
+    with np.errstate(all="ignore"):
+        for row in np.flatnonzero(wrong.any(axis=1))[:64]:
+            given, token = answer.values[row], notation.row_label(step, row)
+            given = np.where(answer.decimals[row] == NAN, np.nan, given)
+            breaches = []
+            if isinstance(step.op, Normalize):
+                scores, keys = trace.values[step.inputs[0]][row], notation.problem.key_tokens
+                softmax = isinstance(step.op, Softmax)
+                breaches = list(_of_weights(given, scores, slacks[row], keys, softmax, token))
+            elif values is not None:
+                low, high = values.min(axis=0), values.max(axis=0)
+                outside = wrong[row] & ((given < low - slacks[row]) | (given > high + slacks[row]))
+                for column in np.flatnonzero(outside)[:1]:
+                    cell = notation.cell(step, row, column)
+                    limits = {"low": f"{low[column]:.6g}", "high": f"{high[column]:.6g}"}
+                    breaches = [Message("check.broken-range", cell=cell, **limits)]
+            for breach in breaches:
+                found.setdefault(breach.key, breach)
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""Every way of writing a matrix: lists, pastes, sheets and array files."""

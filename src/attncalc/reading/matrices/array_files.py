@@ -1,0 +1,82 @@
+"""Arrays in .npy, .npz and .safetensors files. A header is checked before it is believed."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError, Place
+from attncalc.reading import limits
+from attncalc.reading.matrices.tensors import TensorFile
+from attncalc.reading.syntax.decoding import file_error
+from attncalc.text import shape_text
+
+SUFFIXES = (".npy", ".npz", ".safetensors")
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    SyntaxError,
+    TypeError,
+    RuntimeError,
+    TokenError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
+
+
+@contextmanager
+def _reporting(path: Path, place: Place | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise file_error(error, path, place) from None
+    except _DAMAGE:
+        raise InputError("read.damaged", place, path=path) from None
+
+
+def _require_size(shape: tuple[int, ...], path: Path, place: Place | None) -> None:
+    if math.prod(shape) > limits.ARRAY_CELLS:
+        limit = f"{limits.ARRAY_CELLS:,}"
+        raise InputError("read.array-size", place, path=path, shape=shape_text(shape), limit=limit)
+
+
+def _npy(stream: IO[bytes], size: int, path: Path, place: Place | None) -> Array:
+    npy: Any = np.lib.format
+    old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    if dtype.kind not in "biuf":
+        raise InputError("read.array-type", place, path=path, dtype=dtype)
+    _require_size(shape, path, place)
+    if math.prod(shape) * dtype.itemsize > size:
+        raise ValueError("the header promises more than the file holds")
+    stream.seek(0)
+    return np.asarray(npy.read_array(stream, allow_pickle=False))
+
+
+def array_names(path: Path, place: Place | None) -> list[str]:
+    if path.suffix.lower() == ".safetensors":
+        return TensorFile(path, place).names
+    with _reporting(path, place), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def read_array(path: Path, name: str, place: Place | None) -> Array:
+    """`name` is one of `array_names`, and means nothing to a .npy file."""
+    if path.suffix.lower() == ".npy":
+        with _reporting(path, place), path.open("rb") as stream:
+            return _npy(stream, path.stat().st_size, path, place)
+    if path.suffix.lower() == ".safetensors":
+        return TensorFile(path, place).read(name)
+    with _reporting(path, place), zipfile.ZipFile(path) as archive:
+        member = archive.getinfo(f"{name}.npy")
+        with archive.open(member) as packed:
+            return _npy(packed, member.file_size, path, place)

@@ -1,0 +1,157 @@
+"""The evidence that a sheet's outer rows and columns are a header, labels or totals."""
+
+import re
+from enum import Enum
+from itertools import pairwise
+
+import numpy as np
+
+from attncalc.reading.matrices.cells import is_plain_number, is_word
+from attncalc.reading.syntax.numbers import decimals_typed
+
+Texts = list[str]
+
+# These never settle anything. Where the shapes leave two readings, they pick the one that stored
+# files of format 1 rely on, and a warning names the other.
+_USUAL_CORNER = r"(?i)#|tokens?|token id|word|label|name|idx?|index|unnamed: 0|词元?|[序编]号"
+_SUMMARY = r"(?i)(?:grand )?(?:totals?|sums?|σ|∑|mean|average|avg|[合总]计|总?和|平均值?)[:：]?"
+
+
+class Margin(Enum):
+    """Whether a row or column stands outside the matrix."""
+
+    NO = 0
+    PERHAPS = 1
+    PROBABLY = 2
+    YES = 3
+
+
+def _weighed(probably: object, perhaps: object) -> Margin:
+    return Margin.PROBABLY if probably else Margin.PERHAPS if perhaps else Margin.NO
+
+
+def is_counting(texts: Texts, *starts: int) -> bool:
+    return any(texts == [str(start + n) for n in range(len(texts))] for start in starts)
+
+
+def _decimal_share(rows: list[Texts]) -> float:
+    cells = [text for row in rows[:100] for text in row]
+    return sum(bool(re.search(r"\d?[.,]\d|\d\.|\de", text)) for text in cells) / max(1, len(cells))
+
+
+def _are_numbered(headings: Texts) -> bool:
+    """Such as d1, d2, d3."""
+    parts = [re.fullmatch(r"(\D*?)(?:\d+|[一二三四五六七八九十]+)(\D*)", text) for text in headings]
+    return len(parts) > 1 and all(parts) and len({part.groups() for part in parts if part}) == 1
+
+
+def _are_a_series(headings: Texts) -> bool:
+    letters = len(headings) > 1 and all(len(text) == 1 for text in headings)
+    alphabetic = letters and all(ord(b) - ord(a) == 1 for a, b in pairwise(headings))
+    return alphabetic or _are_numbered(headings)
+
+
+def mostly_words(column: Texts) -> bool:
+    return sum(map(is_word, column)) * 2 > len(column)
+
+
+def is_title_or_header(row: Texts) -> bool:
+    """A row of words, as opposed to a label followed by numbers or slips of the finger."""
+    has_values = len(row) > 1 and not any(map(is_word, row[1:])) and any(row[1:])
+    return any(map(is_word, row)) and not any(map(is_plain_number, row[1:])) and not has_values
+
+
+def numbers_as_header(rows: list[Texts], in_cells: bool, ruled: bool, bold: bool) -> Margin:
+    """For a first row with numbers in it. `ruled`: Markdown sets it apart as the header."""
+    first, body = rows[0], rows[1:]
+    corner = next((i for i, text in enumerate(first) if is_plain_number(text)), len(first))
+    numbers, decimals = first[corner:], _decimal_share([row[corner:] for row in body])
+    counting = bool(numbers) and is_counting(numbers, 0, 1)
+    if len(first) > 1 and not first[0]:
+        if counting or (any(map(is_word, first)) and not _decimal_share([numbers])):
+            return Margin.YES
+        return _weighed(mostly_words([row[0] for row in body]) and not _decimal_share([first]), 0)
+    if not counting or (corner > 1 and not in_cells):
+        return Margin.NO
+    if corner > 1:
+        return Margin.YES
+    if corner and re.fullmatch(_USUAL_CORNER, first[0]):
+        return Margin.PROBABLY
+    goes_on = body[0][corner : corner + 1] == [str(int(numbers[-1]) + 1)]  # 1 2 3 above 4 5 6
+    if len(numbers) < 2:
+        return Margin.NO
+    from_pandas = first[0] == "0" and decimals == 1
+    return _weighed(
+        from_pandas or bold or (ruled and decimals > 0.5),
+        decimals > 0.5 or (not goes_on and (ruled or (in_cells and len(numbers) > 2))),
+    )
+
+
+def numbers_as_labels(rows: list[Texts], header: Texts, names: Texts, in_cells: bool) -> Margin:
+    """For the first column that is not words. `names` are the labels before it, if any."""
+    column, rest = [row[0] for row in rows], [row[1:] for row in rows]
+    numbers = [text for text in column if is_plain_number(text)]
+    whole = not _decimal_share([numbers])
+    counting = len(rows) > 1 and is_counting(column, 0, 1)
+    distinct = whole and len(set(column)) == len(column) > 1
+    unlike_rest = whole and _decimal_share(rest) > 0.5
+    are_ids = whole and _dwarfs(numbers, rest)
+
+    if len(set(names)) == 1 and distinct and not in_cells:  # Token 1, Token 2
+        return _weighed(counting, True)
+    if len(header) == len(rows[0]):
+        corner, others = header[0], header[1:]
+        if not corner:
+            return Margin.YES if whole else Margin.PROBABLY
+        if _are_a_series(header):
+            return Margin.NO
+        usual = re.fullmatch(_USUAL_CORNER, corner) and not names
+        if not whole:
+            return _weighed(False, usual and _are_a_series(others))
+        # The words may also be the tokens of a square matrix, or a comment.
+        is_in_doubt = len(rows) == len(header) or (corner == "#" and not in_cells)
+        stands_out = counting or unlike_rest or are_ids or len(numbers) < len(rows)
+        varies = len(set(column)) > 1 or len(rows) == 1
+        return _weighed(
+            (_are_numbered(others) and varies) or (usual and (stands_out or not is_in_doubt)),
+            usual
+            or are_ids
+            or (counting and len(rows) > 2)
+            or (distinct and (unlike_rest or _are_a_series(others))),
+        )
+    if len(header) == len(rows[0]) - 1 > 1 and counting and not names:
+        # R writes no heading over its row names; but between spaces those words may be a title.
+        return Margin.YES if in_cells or _are_a_series(header) else Margin.PROBABLY
+    alone = bool(names) and column == ["1"] and not in_cells
+    return _weighed(False, (counting or alone or are_ids) and _decimal_share(rest) == 1)
+
+
+def _dwarfs(numbers: Texts, rest: list[Texts]) -> bool:
+    """Whether these have more digits than any other cell, as token ids do."""
+    widest = max(len(text.lstrip("-").partition(".")[0]) for row in rest for text in row or [""])
+    return all(text.isdigit() and len(text) > widest for text in numbers)
+
+
+def last_as_totals(rows: list[Texts], label: str | None) -> Margin:
+    """For the last row, whose label is None if the rows have none."""
+    named = bool(re.fullmatch(_SUMMARY, label or ""))
+    if len(rows) < 3 - named:
+        return Margin.NO
+    try:
+        *above, last = np.array(rows, dtype=np.float64)
+    except ValueError:
+        return Margin.NO
+    decimals = max(decimals_typed(text) or 0 for text in rows[-1] + rows[0])
+    # Short numbers add up by chance too often to allow for rounding.
+    rounding = len(rows) * 0.5 * 10.0**-decimals if decimals > (0 if named else 2) else 1e-9
+    with np.errstate(all="ignore"):
+        adds_up, is_mean = (
+            bool((np.abs(summary(above, axis=0) - last) <= rounding).all())
+            for summary in (np.sum, np.mean)
+        )
+    # [1, 1] under [1, 0] and [0, 1] is the commonest of examples, and tells nothing.
+    sums = (np.count_nonzero(above, axis=0) > 1) & (last != 0)
+    telling = sums.sum() > 1 or (sums.any() and np.size(above) > 2 and np.abs(last).max() > 4)
+    return _weighed(
+        (named and (adds_up or is_mean)) or (label == "" and adds_up), adds_up and telling
+    )

@@ -1,0 +1,277 @@
+"""Any way of writing a matrix, turned into an array. Problems and answers both come through."""
+
+import math
+import os
+import re
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from attncalc.engine.problem import Array
+from attncalc.messages import InputError
+from attncalc.reading.context import Context
+from attncalc.reading.fields import Fields, distinct_keys, suggest_among
+from attncalc.reading.keys import FILE_KEYS
+from attncalc.reading.syntax.json_tree import spelled_out
+from attncalc.reading.syntax.numbers import NotANumber, decimals_typed, narrow, parse_number
+from attncalc.reading.syntax.tree import Entries, Items, Node, Numbers, Scalar, Source
+from attncalc.text import shape_text
+
+if TYPE_CHECKING:
+    from attncalc.reading.matrices.sheets import Sheet
+
+# Scores may hold -inf; flags are 1/0 or true/false; answers may hold -inf and blanks.
+Cells = Literal["numbers", "scores", "flags", "answers"]
+FRACTION = -1  # in place of a count of decimals, for a number such as 1/3
+BINARY = 99  # likewise, for a number from an array file
+NAN = -2  # likewise, for an answer of NaN. Its value is +inf, since NaN stands for a blank
+_FLAGS = {"true": 1.0, "false": 0.0}
+_NOT_PLAIN = re.compile(r"[^-+.0-9eE,]")
+_NAN = r"""(?i)[-+]?(?:(?:np|numpy|math|torch)?\.)?nan|float\(['"]nan['"]\)"""
+_SEPARATORS = r"[\s,;\[&]|\.\.\."
+
+
+class Grid(NamedTuple):
+    node: Node
+    values: Array  # a blank answer is NaN
+    decimals: Array | None = None  # as typed; kept for answers only
+    labels: tuple[str, ...] = ()  # of the rows
+    header: tuple[str, ...] = ()  # of the columns
+    by_token: bool = False  # a mapping, which has a vector per token in any layout
+    caption: str = ""
+
+
+def is_file(node: Node) -> bool:
+    name = node.get("file") if isinstance(node, Entries) else None
+    return isinstance(name, Scalar) and not re.fullmatch(r"[-+.\d\s,]+", name.text)
+
+
+def _refuse_lost_row(node: Entries) -> None:
+    """YAML takes the row of a token such as ##ing for a comment."""
+    text = node.source.text
+    start = text.rfind("\n", 0, max(0, text.rfind("\n", 0, node.start))) + 1
+    if lost := re.compile(r"(?m)^ +(##\w+): *[-\[\d]").search(text, start, node.end):
+        error = InputError("read.lost-token", node.source.place(lost.start(1)))
+        raise error.suggest("read.quote", token=lost[1])
+
+
+def _paste_of(node: Node) -> tuple[str, int | None]:
+    """The text as it stands in the file, since YAML would fold its lines into one."""
+    raw = node.raw
+    if not isinstance(node, Scalar):
+        return raw, node.start
+    skip = anchor.end() if (anchor := re.match(r"&\S+\s+", raw)) else 0
+    if node.style in ("|", ">"):
+        skip = raw.find("\n") + 1
+    elif node.style:
+        if not raw or node.text.split() != raw[skip + 1 : -1].split():
+            return node.text, None
+        return raw[skip + 1 : -1], node.start + skip + 1
+    return (raw[skip:], node.start + skip) if raw else (node.text, None)
+
+
+class MatrixReader:
+    def __init__(self, context: Context, key: str, cells: Cells) -> None:
+        self.context = context
+        self.key = key
+        self.cells = cells
+        self._decimals: list[int] = []
+        self._names: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+        self._caption = ""
+
+    def read(self, node: Node) -> Grid:
+        by_token = isinstance(node, Entries) and not is_file(node)
+        if isinstance(node, Entries) and by_token:
+            _refuse_lost_row(node)
+            values = self._stack(node, [value for _, value in node.pairs])
+            if sum(size > 1 for size in values.shape[1:]) > 1:
+                raise node.error("matrix.not-a-row", key=self.key)
+            values = values.reshape(len(values), -1)
+            self._names = (distinct_keys(node), ())
+        else:
+            values = self._array(node)
+        if not values.size:
+            raise node.error("matrix.empty")
+        decimals = np.reshape(self._decimals, values.shape) if self.cells == "answers" else None
+        return Grid(node, values, decimals, *self._names, by_token, self._caption)
+
+    def _array(self, node: Node) -> Array:
+        if isinstance(node, Numbers):
+            if node.raw and self.cells in ("answers", "flags"):
+                return self._array(spelled_out(node))
+            return self._checked(node, node.values)
+        if isinstance(node, Entries):
+            if not is_file(node):
+                raise node.error("matrix.mapping-inside", key=self.key)
+            return self._file(node)
+        if isinstance(node, Items):
+            return self._items(node)
+        assert isinstance(node, Scalar)
+        if node.style != "cell" and re.search(_SEPARATORS, narrow(node.text).strip()):
+            if "\n" in node.raw.strip() or not _is_number(node.text):
+                return self._pasted(node)
+        return np.array(self.cell(node))
+
+    def _items(self, node: Items) -> Array:
+        texts = [item.text for item in node.items if isinstance(item, Scalar)]
+        if len(texts) < len(node.items):
+            return self._stack(node, node.items)
+        if node.bracketed and len(texts) < 100 and re.search(r"\d,\d", node.raw):
+            from attncalc.reading.matrices.pasted import refuse_decimal_commas
+
+            refuse_decimal_commas(node, node.raw)
+        if self.cells in ("numbers", "scores") and not _NOT_PLAIN.search(",".join(texts)):
+            try:
+                values = np.array(texts, dtype=np.float64)
+                if np.isfinite(values).all():
+                    return values
+            except ValueError:
+                pass  # the slow way below finds the cell and says what is wrong with it
+        tuples = texts and texts[0].startswith("(") and ")" not in texts[0]
+        if node.bracketed and (tuples or any(_is_loose(item) for item in node.items)):
+            return self._pasted(node)  # MATLAB's or NumPy's brackets, which YAML misreads
+        return self._stack(node, node.items)
+
+    def _stack(self, node: Node, items: list[Node]) -> Array:
+        rows = [self._array(item) for item in items]
+        shapes = [row.shape for row in rows]
+        if len(set(shapes)) > 1:
+            usual = max(dict.fromkeys(shapes), key=shapes.count)
+            odd = next(index for index, shape in enumerate(shapes) if shape != usual)
+            sizes = [shape_text(shape) for shape in (shapes[odd], usual)]
+            raise items[odd].error(
+                "matrix.ragged" if all(sizes) else "matrix.mixed",
+                key=self.key,
+                row=odd + 1,
+                found=sizes[0],
+                other=shapes.index(usual) + 1,
+                usual=sizes[1],
+            )
+        if not rows:
+            raise node.error("matrix.empty")
+        return np.stack(rows)
+
+    def _pasted(self, node: Node) -> Array:
+        from attncalc.reading.matrices.pasted import Paste
+
+        return self._sheet(Paste(node, *_paste_of(node)).read(self.context))
+
+    def _sheet(self, sheet: "Sheet") -> Array:
+        self._names, self._caption = (sheet.labels, sheet.header), sheet.caption
+        return self._array(sheet.cells)
+
+    def _file(self, node: Entries) -> Array:
+        from attncalc.reading.matrices import array_files, sheets
+
+        fields = Fields(node, FILE_KEYS)
+        name = fields.text("file")
+        if "\0" in name or not name.isprintable():
+            raise fields["file"].error("read.no-file", path=name)
+        path, place = self.context.folder / name, fields["file"].place
+        suffix = path.suffix.lower()
+        if suffix not in (*array_files.SUFFIXES, ".csv", ".tsv", ".txt"):
+            raise fields["file"].error("matrix.file-type", path=name)
+        archive = suffix in (".npz", ".safetensors")
+        unused = sheets.Stated._fields if suffix in array_files.SUFFIXES else ()
+        for option in (*unused, *(() if archive else ("key",))):
+            if option in fields:
+                raise fields.key(option).error("matrix.file-option", key=option, suffix=suffix)
+        if os.path.exists(path) and not path.is_file() and not path.is_dir():  # noqa: PTH110
+            raise fields["file"].error("matrix.file-type", path=name)
+        if suffix not in array_files.SUFFIXES:
+            text = self.context.text_of(path, place)
+            header, totals = (fields.flag(n) if n in fields else None for n in ("header", "totals"))
+            labels = None
+            if "labels" in fields:
+                is_count = fields.text("labels").isdigit()
+                labels = fields.integer("labels", 0, 9) if is_count else int(fields.flag("labels"))
+            whole = Node(Source(str(path), text))
+            stated = sheets.Stated(header, labels, totals)
+            return self._sheet(sheets.read_sheet(whole, text, 0, self.context, stated))
+        self.context.files.append(path)
+        key = fields.text("key")
+        if archive:
+            names = array_files.array_names(path, place)
+            if not key and len(names) == 1:
+                key = names[0]
+            if key not in names:
+                error = fields.get("key", node).error(
+                    "matrix.no-array" if key else "matrix.which-array", path=name, name=key
+                )
+                raise suggest_among(error, key, names)
+        return self._checked(node, array_files.read_array(path, key, place))
+
+    def _checked(self, node: Node, values: Array) -> Array:
+        if values.dtype.kind == "b" and self.cells != "flags":
+            raise node.error("matrix.booleans", key=self.key)
+        if values.dtype.kind != "f" or values.dtype.itemsize > 8:
+            values = values.astype(np.float64)
+        if self.cells == "answers":
+            self._decimals += np.where(np.isnan(values), NAN, BINARY).ravel().tolist()
+            return np.where(np.isnan(values), np.inf, values)  # a NaN from code is wrong, not blank
+        good = (values == 0) | (values == 1) if self.cells == "flags" else np.isfinite(values)
+        if self.cells == "scores":
+            good |= values == -np.inf
+        if not good.all():
+            index = tuple(np.argwhere(~good)[0])
+            where = ", ".join(str(axis + 1) for axis in index)
+            raise node.error("matrix.bad-cell", key=self.key, value=values[index], cell=where)
+        return values
+
+    def cell(self, node: Scalar) -> float:
+        text = narrow(node.text).strip()
+        if self.cells == "answers":
+            decimals = decimals_typed(text)
+            self._decimals.append(FRACTION if decimals is None else decimals)
+            if text == "?":
+                return math.nan
+            if re.fullmatch(_NAN, text):
+                self._decimals[-1] = NAN
+                return math.inf
+        if text.lower() in ("null", "none") and self.cells in ("scores", "answers"):
+            return -math.inf
+        if self.cells == "flags" and text.lower() in _FLAGS:
+            return _FLAGS[text.lower()]
+        value = read_number(node, self.key, self.context)
+        if self.cells == "flags" and value not in (0, 1):
+            raise node.error("matrix.flag", key=self.key, text=text)
+        if math.isinf(value) and self.cells != "answers" and (value > 0 or self.cells != "scores"):
+            raise node.error("matrix.infinite", key=self.key, text=text)
+        return value
+
+
+def _is_number(text: str) -> bool:
+    try:
+        parse_number(text)
+    except (NotANumber, OverflowError):
+        return False
+    return True
+
+
+def _is_loose(item: Node) -> bool:
+    return (
+        isinstance(item, Scalar)
+        and not item.style
+        and bool(re.search(r"[\s;]", narrow(item.text)))
+        and ("\n" in item.raw or not _is_number(item.text))
+    )
+
+
+def read_number(node: Scalar, key: str, context: Context) -> float:
+    text = narrow(node.text).strip()
+    try:
+        value = parse_number(text)
+    except OverflowError:
+        raise node.error("matrix.too-large", key=key, text=text[:40]) from None
+    except NotANumber:
+        if re.fullmatch(_NAN, text):
+            raise node.error("matrix.nan", key=key) from None
+        if text in ("...", "…"):
+            raise node.error("matrix.shortened").suggest("matrix.shortened-fix") from None
+        if not text:
+            raise node.error("matrix.empty-cell", key=key) from None
+        raise node.error("matrix.not-a-number", key=key, text=text[:40]) from None
+    if len(repr(value)) > 14 and re.fullmatch(r"-?(√|sqrt)?[\d.()]+(/(√|sqrt)?[\d.()]+)?", text):
+        if decimals_typed(text) is None:
+            context.spellings[abs(value)] = text.lstrip("-").replace("sqrt", "√")
+    return value

@@ -1,0 +1,232 @@
+"""Rows of a spreadsheet, saved as CSV or pasted, with their titles, header, labels and totals."""
+
+import re
+from typing import NamedTuple
+
+from attncalc.messages import Message
+from attncalc.reading.context import Context, Question
+from attncalc.reading.matrices import cells, margins
+from attncalc.reading.matrices.cells import Row
+from attncalc.reading.matrices.margins import Margin
+from attncalc.reading.syntax.tree import Items, Node
+from attncalc.text import some_of
+
+
+class Sheet(NamedTuple):
+    cells: Node
+    labels: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
+    caption: str = ""  # what stands before the matrix, such as "K^T ="
+
+
+class Stated(NamedTuple):
+    """What the keys beside `file:` say. None is to be found out."""
+
+    header: bool | None = None
+    labels: int | None = None  # how many columns
+    totals: bool | None = None
+
+
+def _texts(row: Row) -> list[str]:
+    return [cell.text for cell in row]
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.text) for cell in row)
+
+
+def _matlab_rows(node: Node, text: str) -> str:
+    """`1 2; 3 4` has rows between its semicolons, where a spreadsheet has cells."""
+    if ";" not in text or "\t" in text.strip():
+        return text
+    pieces = [piece.strip() for piece in re.split("[;\n]", text) if piece.strip()]
+    if all(re.match(r"[-+.\d]\S*,? +[-+.\d]", piece) for piece in pieces):
+        return text.replace(";", "\n")
+    if "\n" not in text.strip():
+        raise node.error("matrix.semicolons")
+    return text
+
+
+class _Reader:
+    """Takes the margins off `rows`, one after the other."""
+
+    def __init__(
+        self, rows: list[Row], delimiter: str | None, stated: Stated | None, context: Context
+    ) -> None:
+        self.rows, self.delimiter, self.context = rows, delimiter, context
+        self.is_file, self.stated = stated is not None, stated or Stated()
+        self.titles: list[Row] = []
+        self.header: Row = []
+        self.names: list[str] = []
+
+    def _is_margin(self, kind: str, evidence: Margin, line: Row, keys: tuple[str, str]) -> bool:
+        """`keys` state the two readings: as numbers, and as a margin."""
+        if evidence in (Margin.NO, Margin.YES):
+            return evidence is Margin.YES
+
+        def tell(is_margin: bool) -> Message:
+            fix = Message("matrix.keep-it" if is_margin else "matrix.delete-it")
+            if self.is_file:
+                fix = Message("matrix.state-it", key=keys[not is_margin])
+            key = "matrix.taken-as-margin" if is_margin else "matrix.taken-as-numbers"
+            what, shown = Message(f"matrix.margin-{kind}"), some_of(_texts(line), 4)
+            return Message(key, line[0].place, cells=shown, margin=what, fix=fix)
+
+        question = Question(kind, line[0].place)
+        return self.context.choose(question, evidence is Margin.PROBABLY, tell)
+
+    def _is_comment(self, row: Row) -> bool:
+        is_corner = row[0].text == "#" and self.delimiter  # the heading of a column of numbers
+        return not is_corner and bool(re.match(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)", row[0].text))
+
+    def take_comments(self) -> None:
+        """A row that starts with # is a comment, unless tokens stand in that column."""
+        rows = [row for row in self.rows if not self._is_comment(row)]
+        numeric = [row for row in rows if cells.is_plain_number(row[0].text)]
+        if not numeric or numeric[-1] is not rows[-1] or not rows[0][0].text or self.stated.labels:
+            return
+        start, width = self.rows.index(numeric[0]), len(rows[-1])
+        if start and self._is_comment(above := self.rows[start - 1]):  # as np.savetxt's header
+            if above[0].text != "#":
+                above[0].text = above[0].text.lstrip("# ")
+            elif len(above) > width:
+                above = above[1:]
+            self.header = above if len(above) == width else []
+        self.rows = rows
+
+    def take_header(self, ruled_line: str) -> None:
+        rows = self.rows
+        if self.stated.header and not self.header:
+            while len(rows) > 2 and _filled(rows[0]) == 1 < len(rows[-1]):
+                self.titles.append(rows.pop(0))
+            self.header = rows.pop(0)
+        if self.stated.header is not None:
+            return
+        while len(rows) > 1:
+            first = _texts(rows[0])
+            if factor := re.search(r"\S*[\d)] *[*×]$", " ".join(first)):
+                raise rows[0][0].error("matrix.leftover", text=factor[0])
+            if not margins.is_title_or_header(first):
+                break
+            self.titles.append(rows.pop(0))
+        widest = [row for row in self.titles if _filled(row) > 1 or not row[0].text]
+        self.header = self.header or (widest[-1] if widest else [])
+        is_headed = self.delimiter and len(self.header) >= len(rows[0]) and rows[0][0].text
+        if len(rows) > 1 and not is_headed:
+            texts = [_texts(row) for row in rows[:100]]
+            ruled = bool(ruled_line) and not self.titles
+            evidence = margins.numbers_as_header(
+                texts, bool(self.delimiter) or self.is_file, ruled, ruled and "**" in ruled_line
+            )
+            if self._is_margin("header", evidence, rows[0], ("header: false", "header: true")):
+                self.header, self.titles = rows.pop(0), []
+
+    def _column(self, index: int) -> Row:
+        return [row[min(index, len(row) - 1)] for row in self.rows]
+
+    def _label_columns(self) -> int:
+        width, header = len(self.rows[0]), _texts(self.header)
+        first, second = (_texts(self._column(index)) for index in (0, 1))
+        count = int(width > 1 and margins.mostly_words(first))
+        if not count and width > 2 and margins.mostly_words(second):  # an index, then the tokens
+            count = 2 * (len(header) == width or margins.is_counting(first, 0, 1))
+        if count == 2 or width - count < 2 or any(len(row) != width for row in self.rows):
+            return count or int(width > 1 and header[:1] == [""])
+        evidence = margins.numbers_as_labels(
+            [_texts(row[count:]) for row in self.rows],
+            header[count - width :] if len(header) >= width else header,
+            first * count,
+            bool(self.delimiter),
+        )
+        keys = ("labels: true", "labels: 2") if count else ("labels: false", "labels: true")
+        return count + self._is_margin("labels", evidence, self._column(count), keys)
+
+    def take_labels(self) -> None:
+        count = self._label_columns() if self.stated.labels is None else self.stated.labels
+        columns = [_texts(self._column(index)) for index in range(count)]
+        if count == 2 and len(set(columns[0])) == 1 and not self.header:
+            self.names = list(map(" ".join, zip(*columns, strict=True)))  # Token 1, Token 2
+        elif columns:
+            self.names = next(filter(margins.mostly_words, columns), columns[0])
+        if self.delimiter and _filled(self.header) > len(self.rows[0]) + bool(count):
+            sizes = {"header": len(self.header), "row": len(self.rows[0]) - count}
+            raise self.header[0].error("matrix.header-width", **sizes)
+        self.rows = [row[count:] or row for row in self.rows]
+        width = len(self.rows[0])
+        self.header = self.header[-width:] if len(self.header) >= width else []
+
+    def warn_of_unfilled_rows(self) -> None:
+        """A title right above labelled rows could as well be a token whose numbers are missing."""
+        lone = [row[0] for row in self.titles if row[0].start > self._header_start()]
+        lone = [cell for cell in lone if not cell.text.endswith((":", "：", "="))]
+        if lone and self.names and lone[-1].place.line + 1 >= self.rows[0][0].place.line:
+            self.context.warn("matrix.unfilled", lone[0], tokens=some_of(_texts(lone), 4))
+
+    def _header_start(self) -> int:
+        starts = [row[0].start for row in self.titles if _filled(row) > 1]
+        return max([-1, *starts, *(cell.start for cell in self.header)])
+
+    def take_totals(self) -> None:
+        if self.stated.totals is False or len(set(map(len, self.rows))) > 1:
+            return
+        texts = [_texts(row) for row in self.rows]
+        of_row = of_column = Margin.NO
+        if self.names or self.header or self.is_file:
+            of_row = margins.last_as_totals(texts, self.names[-1] if self.names else None)
+        if self.header:
+            columns = [list(column) for column in zip(*texts, strict=True)]
+            of_column = margins.last_as_totals(columns, self.header[-1].text)
+        if self.stated.totals:
+            of_column = Margin.NO if of_column is Margin.NO else Margin.YES
+            of_row = Margin.NO if (of_row, of_column) == (Margin.NO, Margin.YES) else Margin.YES
+        keys, column = ("totals: false", "totals: true"), self._column(-1)
+        if self._is_margin("row-of-totals", of_row, self.rows[-1], keys):
+            self.rows, self.names = self.rows[:-1], self.names[:-1]
+        if self._is_margin("column-of-totals", of_column, column, keys):
+            self.rows, self.header = [row[:-1] for row in self.rows], self.header[:-1]
+
+
+def read_sheet(
+    node: Node, text: str, start: int | None, context: Context, stated: Stated | None = None
+) -> Sheet:
+    """A file comes with what is `stated` beside its name; a paste comes without."""
+    if not re.search(r"[\t,;]", text.strip().rpartition("\n")[2]) and re.search(r"\d[，；]", text):
+        text = text.translate({ord("，"): ",", ord("；"): ";"})
+    caption = ""
+    if stated is None:
+        text = _matlab_rows(node, text)
+        if name := re.match(r"\s*[^\W\d][^\s=,;|]* *=", text):
+            caption, text = name[0], re.sub(".", " ", name[0]) + text[name.end() :]
+    ruled = re.search(r"(?m)^(.*)\n[ |:]*--[ |:-]*$", text[:4000])
+    text = cells.without_emphasis(text)
+    if declared := re.match(r"sep=(.)\n", text):
+        delimiter: str | None = declared[1]
+        text = " " * 5 + text[5:]
+    else:
+        delimiter = cells.find_delimiter(text)
+    rows = cells.split(node, text, start, delimiter)
+    if not rows:
+        raise node.error("matrix.empty")
+
+    reader = _Reader(cells.without_empty_edges(rows), delimiter, stated, context)
+    reader.take_comments()
+    reader.take_header(ruled[1] if ruled else "")
+    if not reader.rows:
+        raise node.error("matrix.empty")
+    reader.take_labels()
+    reader.warn_of_unfilled_rows()
+    for cell in (cell for row in reader.rows for cell in row if cell.text[:1] == "("):
+        if re.fullmatch(r"\([\d.,]+\)", cell.text):  # an accountant's minus
+            raise cell.error("matrix.accounting", text=cell.text)
+    cells.read_decimal_commas(reader.rows, delimiter)
+    reader.take_totals()
+    if not reader.rows:
+        raise node.error("matrix.empty")
+
+    lines: list[Node] = [Items(node.source, r[0].start, r[-1].end, list(r)) for r in reader.rows]
+    flat = stated is None and len(lines) == 1
+    names = () if margins.is_counting(reader.names, 0) else tuple(reader.names)  # pandas' index
+    header = tuple(_texts(reader.header))
+    caption = caption or "".join(_texts(reader.titles[0]) if reader.titles else [])
+    matrix = lines[0] if flat else Items(node.source, node.start, 0, lines)
+    return Sheet(matrix, names, header if all(header) else (), caption)

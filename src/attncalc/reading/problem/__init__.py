@@ -1,0 +1,1 @@
+"""From a file's keys to a Problem whose shapes all fit."""

@@ -1,0 +1,143 @@
+"""A layer's options between its raw scores and its weights."""
+
+import math
+import re
+
+import numpy as np
+
+from attncalc.engine.problem import ROPE_PAIRINGS, Array, Dropout, Layer, Problem, Scale
+from attncalc.messages import InputError
+from attncalc.reading.fields import Fields
+from attncalc.reading.keys import DROPOUT_KEYS, WINDOW_KEYS
+from attncalc.reading.matrices.reader import read_number
+from attncalc.reading.problem.shapes import Shapes
+from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
+
+_FARTHEST = 10**9  # of an offset or window
+
+
+class OptionReader:
+    def __init__(self, fields: Fields, shapes: Shapes, problem: Problem, heads: int) -> None:
+        self.fields = fields
+        self.shapes = shapes
+        self.problem = problem
+        self.heads = heads
+
+    def add_to(self, layer: Layer, d_k: int | None) -> Layer:
+        fields = self.fields
+        return layer._replace(
+            scale=self._scale(d_k),
+            temperature=fields.positive("temperature") if "temperature" in fields else 1.0,
+            softcap=fields.positive("softcap") if "softcap" in fields else None,
+            score_bias=self._score_bias(),
+            causal=fields.flag("causal"),
+            offset=self._offset(),
+            window=self._window(),
+            keep=self._keep(),
+            normalize=fields.choice("normalize", "softmax"),
+            dropout=self._dropout(),
+        )
+
+    def _scale(self, d_k: int | None) -> Scale:
+        fields = self.fields
+        text = narrow(fields.text("scale")).lower() if "scale" in fields else "auto"
+        if text in ("auto", "none"):
+            return "auto" if text == "auto" else "none"
+        named = re.sub(r"d_?(k|\{k\})", "d_k", text)
+        if "d_k" not in named:
+            if text in ("true", "false", "yes", "no"):
+                raise fields["scale"].error("problem.scale-word", text=text)
+            fields.number("scale")
+            value = read_number(fields.scalar("scale"), "scale", self.shapes.context)
+        elif d_k is None and "x" in self.problem.inputs:  # listed heads of unequal widths
+            if not re.fullmatch(r"1 ?/ ?(sqrt|√)\(?d_k\)?", named):
+                raise fields["scale"].error("problem.unequal-heads", key=f"scale: {text}")
+            return "1/sqrt(d_k)"
+        elif d_k is None:
+            raise fields["scale"].error("problem.needs", key=f"scale: {text}", needed="d_k")
+        else:
+            try:
+                value = parse_number(named.replace("√", "√ "), {"d_k": d_k})
+            except (NotANumber, OverflowError):
+                raise fields["scale"].error("matrix.not-a-number", key="scale", text=text) from None
+        if d_k and re.search("sqrt|√|d_k", named) and math.isclose(value, d_k**-0.5, rel_tol=1e-14):
+            return "1/sqrt(d_k)"
+        if d_k and d_k > 1 and any(math.isclose(value, d, rel_tol=0.01) for d in (d_k**0.5, d_k)):
+            self.shapes.context.warn("problem.scale-divisor", fields["scale"], text=text, d_k=d_k)
+        elif value <= 0:
+            self.shapes.context.warn("problem.scale-sign", fields["scale"], text=text)
+        return value
+
+    def _score_bias(self) -> Array | None:
+        fields, bias = self.fields, None
+        if "score_bias" in fields:
+            bias = self.shapes.over_scores(fields, "score_bias", "scores", self.heads, self.problem)
+            if np.isin(bias, (0, 1)).all() and bias.min() < bias.max():
+                self.shapes.context.warn("problem.bias-of-flags", fields["score_bias"])
+        if "mask" not in fields:
+            return bias
+        try:
+            values = self.shapes.grid(fields, "mask", "scores").values
+        except InputError as error:
+            if error.message.key not in ("matrix.not-a-number", "matrix.booleans"):
+                raise
+            values = np.ones(1)
+        if not np.isin(values, (0, -np.inf)).all():
+            raise fields.key("mask").error("problem.which-mask")
+        mask = self.shapes.over_scores(fields, "mask", "scores", self.heads, self.problem)
+        return mask if bias is None else bias + mask
+
+    def _keep(self) -> Array | None:
+        for key, kept in (("keep", 1), ("hide", 0)):
+            if key in self.fields:
+                return np.equal(
+                    self.shapes.over_scores(self.fields, key, "flags", self.heads, self.problem),
+                    kept,
+                )
+        return None
+
+    def _offset(self) -> int | None:
+        fields = self.fields
+        queries, keys = len(self.problem.tokens), len(self.problem.key_tokens)
+        masks = ["causal"] if fields.flag("causal") else ["window"] if "window" in fields else []
+        positional = self.problem.positions in (*ROPE_PAIRINGS, "alibi")
+        if "offset" in fields:
+            switched_off = "causal" in fields and fields.is_option("causal")
+            if not masks and not positional and not switched_off:
+                raise fields.key("offset").error("problem.idle-offset")
+            return fields.integer("offset", -_FARTHEST, _FARTHEST)
+        if queries != keys:
+            sizes = {"queries": queries, "keys": keys, "last": keys - queries}
+            if masks:
+                raise fields.key(masks[0]).error("problem.which-offset", key=masks[0], **sizes)
+            if positional:
+                self.shapes.context.warn("problem.offset-zero", fields["positions"], **sizes)
+        return None
+
+    def _window(self) -> tuple[int | None, int | None]:
+        if "window" not in self.fields:
+            return None, None
+        window = Fields(self.fields["window"], WINDOW_KEYS, "window")
+        if not window.entries:
+            raise self.fields.key("window").error("read.no-value", key="window")
+        left, right = (
+            window.integer(n, 0, _FARTHEST) if n in window else None for n in WINDOW_KEYS
+        )
+        if right and self.fields.flag("causal"):
+            self.shapes.context.warn("problem.window-right", window["right"])
+        return left, right
+
+    def _dropout(self) -> Dropout | None:
+        if "dropout" not in self.fields:
+            return None
+        dropout = Fields(self.fields["dropout"], DROPOUT_KEYS, "dropout")
+        p = dropout.number("p")
+        if not 0 <= p < 1:
+            raise dropout["p"].error("problem.dropout-p", text=dropout.text("p"))
+        if ("keep" in dropout) == ("seed" in dropout):
+            raise dropout.node.error("problem.dropout-source")
+        if "seed" in dropout:
+            return Dropout(p, seed=dropout.integer("seed", 0))
+        return Dropout(
+            p, self.shapes.over_scores(dropout, "keep", "flags", self.heads, self.problem) == 1
+        )

@@ -1,0 +1,228 @@
+"""From a file's keys to a Problem whose shapes all fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from attncalc.engine.problem import ROPE_PAIRINGS, Array, Layer, Problem
+from attncalc.messages import InputError
+from attncalc.reading import limits
+from attncalc.reading.ambiguity import settled
+from attncalc.reading.context import Context
+from attncalc.reading.fields import Fields, folded
+from attncalc.reading.keys import LAYER_KEYS, PROBLEM_KEYS
+from attncalc.reading.matrices.reader import Cells, Grid
+from attncalc.reading.problem import rules
+from attncalc.reading.problem.labels import explain_count, read_labels
+from attncalc.reading.problem.layers import LayerReader, count_heads
+from attncalc.reading.problem.shapes import ShapeError, Shapes, by_key, in_order
+from attncalc.reading.syntax.tree import Items, Node, Scalar
+from attncalc.text import numbered
+
+
+def read_problem(fields: Fields, context: Context) -> Problem:
+    return settled(context, lambda: _in_its_layout(fields, context))
+
+
+def _in_its_layout(fields: Fields, context: Context) -> Problem:
+    layout = fields.choice("layout", "in-out")
+    cache: dict[tuple[int, str], Grid] = {}
+    try:
+        return _read(fields, Shapes(context, layout, cache))
+    except ShapeError as error:
+        for other in PROBLEM_KEYS["layout"].choices:
+            if other != layout and not error.fix and _fits(fields, Shapes(context, other, cache)):
+                error.suggest("problem.other-layout", layout=other)
+        raise
+
+
+def _fits(fields: Fields, shapes: Shapes) -> bool:
+    try:
+        _read(fields, shapes)
+    except InputError:
+        return False
+    return True
+
+
+def _read(fields: Fields, shapes: Shapes) -> Problem:
+    start = rules.starting_key(fields)
+    if start != "x":
+        rules.check_keys(fields)
+    grids = {n: shapes.rows(fields, n) for n in ("x", "memory", "q", "k", "v") if n in fields}
+    if start in ("scores", "weights"):
+        cells: Cells = "scores" if start == "scores" else "numbers"
+        grids[start] = shapes.per_head(fields, start, cells, count_heads(fields))
+    tokens, key_tokens = _tokens(fields, shapes, grids, start)
+    if start == "weights":
+        warn_of_sums(grids[start].values, grids[start].node, shapes.context, shapes.layout)
+    problem = Problem(
+        tokens=tokens,
+        key_tokens=key_tokens,
+        inputs={name: grid.values for name, grid in grids.items()},
+        d_k=fields.integer("d_k", 1) if "d_k" in fields else None,
+        title=fields.text("title"),
+        description=fields.text("description"),
+        features=_features(fields, shapes, grids["x"]) if start == "x" else (),
+        layout=shapes.layout,
+        tile=fields.integer("tile", 1) if "tile" in fields else None,
+        spellings=shapes.context.spellings,
+    )
+    problem = _with_positions(problem, fields, shapes, start)
+    problem = problem._replace(layers=_layers(problem, fields, shapes))
+    if (shapes.context.batch or 1) > shapes.context.batch_size:
+        raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
+    return problem
+
+
+def warn_of_sums(weights: Array, node: Node, context: Context, layout: str = "in-out") -> None:
+    with np.errstate(all="ignore"):
+        sums = weights.sum(axis=-1)
+    odd = np.argwhere((np.abs(sums - 1) > 0.005 * weights.shape[-1]) & (sums != 0))
+    if len(odd):
+        total = f"{sums[tuple(odd[0])]:.6g}"
+        key = "problem.weights-sum-column" if layout == "columns" else "problem.weights-sum"
+        context.warn(key, node, row=int(odd[0][-1]) + 1, total=total)
+
+
+def _labelled(
+    fields: Fields, shapes: Shapes, grids: dict[str, Grid], key: str, names: Sequence[str]
+) -> tuple[str, ...]:
+    """The labels of the matrices `names`, whose rows are put in the labels' order."""
+    labels = read_labels(fields[key], key) if key in fields else ()
+    for name in names:
+        grid = grids[name]
+        if not labels and key not in fields:
+            labels = grid.labels
+        else:
+            grids[name] = in_order(grid, name, labels)
+    return labels
+
+
+def _require_count(
+    fields: Fields, shapes: Shapes, key: str, labels: tuple[str, ...], name: str, values: Array
+) -> None:
+    axis = -1 if key == "memory_tokens" and name in ("scores", "weights") else -2
+    if key in fields and len(labels) != values.shape[axis]:
+        error = ShapeError(
+            "problem.token-count",
+            fields[key].place,
+            key=key,
+            count=len(labels),
+            source=name,
+            shape=shapes.typed(values.shape[-2:]),
+            rows=values.shape[axis],
+        )
+        if name in ("scores", "weights") and len(labels) == values.shape[-1]:
+            raise error.suggest("problem.key-labels-fix")
+        raise explain_count(error, fields[key])
+
+
+def _tokens(
+    fields: Fields, shapes: Shapes, grids: dict[str, Grid], start: str
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    tokens = _labelled(fields, shapes, grids, "tokens", [start])
+    _require_count(fields, shapes, "tokens", tokens, start, grids[start].values)
+    key_side = [name for name in ("memory", "k", "v") if name in grids]
+    if "memory_tokens" in fields and start == "x" and not key_side:
+        raise fields.key("memory_tokens").error(
+            "problem.needs", key="memory_tokens", needed="memory"
+        )
+    same_words = key_side and set(grids[key_side[0]].labels) == set(tokens) and start != "x"
+    named_by = "tokens" if same_words and "memory_tokens" not in fields else "memory_tokens"
+    key_tokens = _labelled(fields, shapes, grids, named_by, key_side)
+
+    first = start if start in ("scores", "weights") or not key_side else key_side[0]
+    values = grids[first].values
+    keys = values.shape[-1 if first in ("scores", "weights") else -2]
+    _require_count(fields, shapes, "memory_tokens", key_tokens, first, values)
+    if "v" in grids and len(grids["v"].values) != keys:
+        other = shapes.sized(first, *values.shape[-2:])._replace(width=keys)
+        raise shapes.misfit(
+            fields["v"], "v", shapes.typed(grids["v"].values.shape), other, "values"
+        )
+
+    tokens = tokens or numbered(grids[start].values.shape[-2])
+    header = grids[start].header if start in ("scores", "weights") else ()
+    if not key_tokens and grids[start].labels and set(header) - set(tokens):
+        key_tokens = header
+    shared = len(tokens) == keys and "memory" not in grids
+    key_tokens = key_tokens or (tokens if shared else numbered(keys))
+    if header:
+        grids[start] = by_key(grids[start], key_tokens)
+    if "tokens" in fields and isinstance(fields["tokens"], Scalar):
+        if len(tokens) > 1 and all(len(t) > 1 and t.endswith(",") for t in tokens[:-1]):
+            shapes.context.warn("problem.comma-tokens", fields["tokens"])
+    return tokens, key_tokens
+
+
+def _features(fields: Fields, shapes: Shapes, x: Grid) -> tuple[str, ...]:
+    if "features" not in fields:
+        return ()
+    features = read_labels(fields["features"], "features")
+    if len(features) != x.values.shape[1]:
+        source = shapes.sized("x", *x.values.shape)
+        raise shapes.misfit(fields["features"], "features", str(len(features)), source, "length")
+    return features
+
+
+def _with_positions(problem: Problem, fields: Fields, shapes: Shapes, start: str) -> Problem:
+    kind = "none"
+    if "positions" in fields:
+        node = fields["positions"]
+        if isinstance(node, Scalar) and folded(node.text).isalpha():
+            kind = fields.choice("positions")
+        else:
+            kind = "matrix"
+        starts = {"alibi": ("x", "q", "scores"), **dict.fromkeys(ROPE_PAIRINGS, ("x", "q"))}
+        if kind != "none" and start not in starts.get(kind, ("x",)):
+            raise fields.key("positions").error("problem.unused", key="positions", start=start)
+    if "position_base" in fields:
+        if kind not in ("sinusoidal", *ROPE_PAIRINGS):
+            raise fields.key("position_base").error("problem.idle-base")
+        problem = problem._replace(position_base=fields.positive("position_base"))
+    if kind != "matrix":
+        return problem._replace(positions=None if kind == "none" else kind)
+    grid, x = shapes.rows(fields, "positions"), problem.inputs["x"]
+    named = set(grid.labels) & set(problem.tokens)
+    matrix = (in_order(grid, "positions", problem.tokens) if named else grid).values
+    if matrix.shape != x.shape:
+        typed, source = shapes.typed(matrix.shape), shapes.sized("x", *x.shape)
+        raise shapes.misfit(fields["positions"], "positions", typed, source, "same")
+    return problem._replace(position_matrix=matrix)
+
+
+def _layer_fields(fields: Fields) -> list[Fields]:
+    if "layers" not in fields:
+        return [fields]
+    node = fields["layers"]
+    if not isinstance(node, Items):
+        return [fields] * fields.integer("layers", 1, limits.LAYERS)
+    if not 1 <= len(node.items) <= limits.LAYERS:
+        count = len(node.items)
+        raise node.error("read.not-between", key="layers", text=count, least=1, most=limits.LAYERS)
+    return [Fields(item, LAYER_KEYS, "layers").over(fields) for item in node.items]
+
+
+def _layers(problem: Problem, fields: Fields, shapes: Shapes) -> tuple[Layer, ...]:
+    each = _layer_fields(fields)
+    x = shapes.sized("x", *problem.inputs["x"].shape) if "x" in problem.inputs else None
+    if len(each) > 1 and x is None:
+        raise fields.key("layers").error("problem.needs", key="layers", needed="x")
+    if sum(map(count_heads, each)) > limits.HEADS_IN_ALL_LAYERS:
+        raise fields["layers"].error("problem.too-many-heads", limit=limits.HEADS_IN_ALL_LAYERS)
+    layers: list[Layer] = []
+    read: dict[tuple[int, int], tuple[Layer, int | None]] = {}
+    for number, own in enumerate(each, 1):
+        same = (id(own), x.width if x else 0)
+        if same not in read:
+            if layers and own is fields and "init" in own and x:
+                first = shapes.sized("x", *problem.inputs["x"].shape)
+                raise shapes.misfit(fields["layers"], x.name, x.shape, first, "layers")
+            read[same] = LayerReader(own, shapes, problem, x).read()
+        layer, width = read[same]
+        layers.append(layer)
+        if width is None and number < len(each):
+            raise fields.key("layers").error("problem.needs", key="layers", needed="w_v")
+        if x and width:
+            x = shapes.sized(f"layer{number + 1}.x", len(problem.tokens), width)
+    return tuple(layers)

@@ -1,0 +1,170 @@
+"""The JSON object that a command writes, and how the next command continues from it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
+from attncalc.engine.builder import build
+from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
+from attncalc.engine.plan import Plan, Step, evaluate
+from attncalc.engine.problem import Array, Problem
+from attncalc.messages import InputError
+from attncalc.reading.keys import FORMAT
+from attncalc.reading.loading import Loaded
+from attncalc.reading.matrices.reader import Cells, MatrixReader
+from attncalc.reading.problem.labels import read_labels
+from attncalc.reading.problem.reader import warn_of_sums
+from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar
+from attncalc.solve.solution import Solution
+from attncalc.solve.view import View, result_steps
+from attncalc.text import shape_text
+from attncalc.writing import listed, problem_keys
+
+
+def saved_object(work: Solution, warnings: list[str]) -> dict[str, Any]:
+    problem, view, calc = work.problem, work.view, work.trace.calc
+    steps = {step.id: listed(work.matrix(step)) for step in work.shown}
+    result = [steps[step.id] for step in work.result]
+    narrowed = {"query": None if view.query is None else view.query + 1, "head": view.head}
+    earlier = {
+        key: [None if np.isnan(row).any() else listed(row) for row in values]
+        for key, values in work.edits.items()
+    }
+    extras = {
+        "key_tokens": list(problem.key_tokens) if problem.key_tokens != problem.tokens else None,
+        "layout": problem.layout if problem.layout == "columns" else None,
+        **narrowed,
+        "hand": getattr(calc, "decimals", None),
+        "dtype": "float32" if calc.dtype == np.float32 else None,
+        "edited": earlier or None,
+    }
+    return {
+        "format": FORMAT,
+        "command": view.command,
+        "tokens": list(problem.tokens) if view.query is None else [problem.tokens[view.query]],
+        **{name: value for name, value in extras.items() if value is not None},
+        "problem": problem_keys(problem),
+        "steps": steps,
+        "result_steps": [step.id for step in work.result],
+        "result": result[0] if len(result) == 1 else result,
+        "warnings": warnings,
+    }
+
+
+def _whole(saved: Entries, name: str, count: int, least: int = 1) -> int | None:
+    node = saved.get(name)
+    if node is None:
+        return None
+    text = node.text if isinstance(node, Scalar) else "…"
+    if not (text.isascii() and text.isdigit() and len(text) < 12 and least <= int(text) <= count):
+        raise node.error("read.not-between", key=name, text=text, least=least, most=count)
+    return int(text)
+
+
+def _step(plan: Plan, key: str, node: Node) -> Step:
+    if plan.last.layer == 1 and key.startswith("layer"):  # one layer of a model
+        key = key.partition(".")[2]
+    if key not in plan:
+        raise node.error("solve.no-step", step=key)
+    return plan[key]
+
+
+def _rows(loaded: Loaded, node: Node, step: Step, rows: list[int]) -> Array:
+    """The step's matrix, with NaN in the rows that the node does not hold."""
+    hides = step.columns == "key" and step.name not in ("weights", "dropped")
+    cells: Cells = "scores" if step.columns == "key" else "numbers"
+    given = np.atleast_2d(MatrixReader(loaded.context, step.id, cells).read(node).values)
+    given = given if hides else np.where(given == HIDDEN, 0, given)
+    if given.shape == step.shape:
+        return given
+    if given.shape != (len(rows), step.shape[1]):
+        shapes = {"shape": shape_text(given.shape), "other": shape_text((len(rows), step.shape[1]))}
+        raise node.error("solve.result-shape", step=step.id, **shapes)
+    values = np.full(step.shape, np.nan)
+    values[rows] = given
+    return values
+
+
+def _earlier_edits(loaded: Loaded, node: Node | None, plan: Plan) -> dict[str, Array]:
+    edits = {}
+    for key, value in node.pairs if isinstance(node, Entries) else []:
+        step = _step(plan, key.text, key)
+        items = value.items if isinstance(value, Items) else []
+        rows = [i for i, row in enumerate(items) if not isinstance(row, Scalar)]
+        if len(items) != step.shape[0]:
+            shapes = {"shape": len(items), "other": shape_text(step.shape)}
+            raise value.error("solve.result-shape", step=step.id, **shapes)
+        present = Items(value.source, value.start, value.end, [items[row] for row in rows])
+        edits[step.id] = _rows(loaded, present, step, rows)
+    return edits
+
+
+def _result_steps(saved: Entries, problem: Problem, plan: Plan, head: int | None) -> list[Step]:
+    if (node := saved.get("result_steps")) is not None:
+        return [_step(plan, key, node) for key in read_labels(node, "result_steps")]
+    command = saved.get("command")
+    name = command.text if isinstance(command, Scalar) else "run"
+    return result_steps(problem, plan, View(name, head=head))
+
+
+def _arithmetic(saved: Entries) -> Arithmetic:
+    if (decimals := _whole(saved, "hand", MOST_HAND_DECIMALS, least=0)) is not None:
+        return Hand(decimals)
+    dtype = saved.get("dtype")
+    return Arithmetic(
+        "float32" if isinstance(dtype, Scalar) and dtype.text == "float32" else "float64"
+    )
+
+
+def _unchanged(plan: Plan, step: Step, values: Array, calc: Arithmetic) -> bool:
+    rows = tuple(np.flatnonzero(~np.isnan(values).any(axis=1)).tolist())
+    trace = evaluate(plan.leading_to([step.id]), calc, rows if len(rows) < len(values) else ())
+    computed = floats(np.array([trace.row(step.id, row) for row in rows]))
+    return bool(np.allclose(computed, values[list(rows)], rtol=1e-13, atol=0))
+
+
+def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Mapping[str, Array]]:
+    """The view as the piped object narrows it, and the steps that it has its own values for."""
+    saved, problem = loaded.saved, loaded.as_saved
+    if saved is None or problem is None:
+        return view, {}
+    plan = build(problem)
+    query = _whole(saved, "query", len(problem.tokens))
+    head = _whole(saved, "head", max(layer.heads for layer in problem.layers))
+    rows = list(range(len(problem.tokens))) if query is None else [query - 1]
+    edits = _earlier_edits(loaded, saved.get("edited"), plan)
+
+    result = saved.get("result")
+    if result is None:
+        raise saved.error("read.missing", key="result")
+    steps = _result_steps(saved, problem, plan, head)
+    nodes = result.items if len(steps) != 1 and isinstance(result, Items) else [result]
+    if len(nodes) != len(steps):
+        raise result.error("problem.head-count", key="result", count=len(nodes), heads=len(steps))
+    # A result in another arithmetic is carried on as it is, unless new options need it worked anew.
+    ways = [calc, _arithmetic(saved)] if loaded.problem is not problem else [calc]
+    for step, node in zip(steps, nodes, strict=True):
+        values = _rows(loaded, node, step, rows if rows[-1] < step.shape[0] else [])
+        if not any(_unchanged(plan.edited(edits), step, values, one) for one in ways):
+            edits[step.id] = values
+            if step.name == "weights":
+                warn_of_sums(np.nan_to_num(values), node, loaded.context)
+    if loaded.problem is not problem and edits:
+        _require_same_past(plan, build(loaded.problem), list(edits))
+    if view.query is None and query:
+        view = view._replace(query=query - 1)
+    return view._replace(head=view.head or head), edits
+
+
+def _require_same_past(before: Plan, after: Plan, edited: list[str]) -> None:
+    """An option that acts before an edited step would be silently without effect."""
+    for key in edited:
+        if key not in after or after[key].shape != before[key].shape:
+            raise InputError("solve.option-too-late", step=key)
+        old, new = (
+            evaluate(p.leading_to([key]), Arithmetic()).values[key] for p in (before, after)
+        )
+        if not np.array_equal(old, new):
+            raise InputError("solve.option-too-late", step=key)

@@ -1,0 +1,157 @@
+"""Work a view of a problem, densely or in tiles as its size and its audience allow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from attncalc.engine.arithmetic import Arithmetic, floats
+from attncalc.engine.builder import build
+from attncalc.engine.ops import Columns, Dot, Given, Project, Same
+from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
+from attncalc.engine.problem import Array, Problem
+from attncalc.engine.weights import Normalize
+from attncalc.messages import InputError, Message
+from attncalc.solve.memory import require_memory, with_advice
+from attncalc.solve.value_warnings import value_warnings
+from attncalc.solve.view import View, result_steps, shown_steps
+
+TILED_ABOVE = 1 << 18  # scores in a head; below this, threads cost more than they save
+_SUMMARISED_UP_TO = 1 << 26  # cells of n × n matrices worth computing to show their corners
+_HAND_PRODUCTS = 5_000_000
+_SHARED_ROWS = ("x", "positions", "positioned")  # every key comes from these
+
+# What the output holds: the result alone, every step whole, or each step as far as is readable.
+Audience = Literal["result", "steps", "screen"]
+Progress = Callable[[int, int], None]  # done, of how much
+
+
+class Solution(NamedTuple):
+    problem: Problem
+    view: View
+    plan: Plan
+    trace: Trace
+    shown: list[Step]
+    result: list[Step]
+    left_out: list[Step]  # too large to compute for a glimpse
+    warnings: list[Message]
+    edits: Mapping[str, Array]
+
+    def rows(self, step: Step) -> list[int]:
+        """The rows of a step that the view shows."""
+        query, problem = self.view.query, self.problem
+        if step.rows == "query":
+            narrowed = step.name not in _SHARED_ROWS or step.id in self.trace.partial
+        else:
+            narrowed = bool(self.view.step) and problem.key_tokens == problem.tokens
+        return [query] if query is not None and narrowed else list(range(step.shape[0]))
+
+    def matrix(self, step: Step) -> Array:
+        values = self.trace.values[step.id]
+        rows = self.rows(step)
+        return values if len(rows) == len(values) else values[rows]
+
+    def result_array(self) -> Array:
+        matrices = [floats(self.matrix(step)) for step in self.result]
+        if len({matrix.shape for matrix in matrices}) > 1:
+            raise InputError("solve.unequal-results", step=self.result[0].name)
+        return matrices[0] if len(matrices) == 1 else np.stack(matrices)
+
+
+def _cells(step: Step, partial: set[str]) -> int:
+    return step.shape[1] if step.id in partial else step.cells
+
+
+def require_affordable(
+    plan: Plan,
+    calc: Arithmetic,
+    partial: set[str],
+    output_bytes: int = 0,
+    copies: int = 1,
+    ways: Sequence[str] = (),
+) -> None:
+    held = [_cells(s, partial) for s in plan if not isinstance(s.op, Given | Columns | Same)]
+    # The softmax needs two more arrays of its size while it works.
+    cells = sum(held) + 2 * max(held, default=0)
+    require_memory(copies * cells * calc.cell_bytes + output_bytes, ways)
+    if calc.dtype == object:
+        widest = [max((plan[i].shape[1] for i in step.inputs), default=1) for step in plan]
+        products = sum(
+            _cells(step, partial) * (width if isinstance(step.op, Dot | Project) else 1)
+            for step, width in zip(plan, widest, strict=True)
+        )
+        if products > _HAND_PRODUCTS:
+            error = InputError("solve.too-long-by-hand", products=f"{products:,}")
+            raise with_advice(error, [way for way in ways if way not in ("result", "context")])
+
+
+def _ways_to_ask_for_less(
+    problem: Problem,
+    view: View,
+    result: list[Step],
+    plan: Plan,
+    calc: Arithmetic,
+    audience: Audience,
+) -> list[str]:
+    is_square = result[0].columns == "key"
+    of_a_file = problem.layer_number is None
+    ways = {
+        "result": of_a_file and audience != "result" and not is_square and not view.step,
+        "context": of_a_file and is_square and any(step.name == "context" for step in plan),
+        "query": view.query is None and result[0].shape[0] > 1,
+        "head": view.head is None and any(step.head for step in plan),
+        "hand": calc.dtype == object,
+    }
+    return [way for way, is_open in ways.items() if is_open]
+
+
+def work(
+    problem: Problem,
+    view: View,
+    calc: Arithmetic,
+    *,
+    audience: Audience = "steps",
+    bytes_per_cell: int = 0,
+    edits: Mapping[str, Array] = {},
+    progress: Progress = lambda done, total: None,
+) -> Solution:
+    """`bytes_per_cell` is the memory that the output will need for each number in it."""
+    plan = build(problem).edited(edits)
+    result = result_steps(problem, plan, view)
+    shown = result if audience == "result" else shown_steps(plan, view, result)
+    rows = () if view.query is None else (view.query,)
+    needed = plan.leading_to(step.id for step in shown)
+    partial = row_by_row(needed) if rows else set()
+
+    left_out = []
+    if audience == "screen":
+        square = [s for s in shown if s.columns == "key" and s.id not in partial]
+        if sum(step.cells for step in square) > _SUMMARISED_UP_TO:
+            left_out = [s for s in square if s not in result and not isinstance(s.op, Given)]
+            shown = [step for step in shown if step not in left_out]
+
+    # Progress counts scores: the tiled path reports blocks, the dense one whole heads.
+    total = sum(_cells(step, partial) for step in needed if isinstance(step.op, Normalize))
+    done = 0
+
+    def advance(cells: int) -> None:
+        nonlocal done
+        done += cells
+        progress(done, total)
+
+    if calc.dtype != object and total > TILED_ABOVE:
+        from attncalc.engine.tiled import fuse
+
+        kept = {step.id for step in shown}
+        needed = fuse(needed, kept | partial, above=TILED_ABOVE, progress=advance).leading_to(kept)
+    written = sum(_cells(step, partial) for step in shown)
+    ways = _ways_to_ask_for_less(problem, view, result, plan, calc, audience)
+    require_affordable(needed, calc, partial, written * bytes_per_cell, ways=ways)
+    trace = evaluate(
+        needed,
+        calc,
+        rows,
+        lambda step: advance(_cells(step, partial) * isinstance(step.op, Normalize)),
+    )
+    warnings = list(value_warnings(problem, plan.leading_to(s.id for s in shown), trace))
+    return Solution(problem, view, plan, trace, shown, result, left_out, warnings, edits)

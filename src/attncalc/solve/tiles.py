@@ -1,0 +1,85 @@
+"""A small head worked block by block, with every running value kept for the reader."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attncalc.engine.plan import Step
+from attncalc.engine.problem import Array
+from attncalc.engine.tiled import Chain, RowBlock, Tile, blocks, chain_before
+from attncalc.messages import InputError
+from attncalc.solve.solution import Solution
+from attncalc.writing import listed
+
+MOST_BLOCKS = 256
+
+
+class Pass(NamedTuple):
+    """One block of queries through all the blocks of keys."""
+
+    rows: list[int]
+    tiles: list[Tile]
+    result: Array
+
+
+class Traffic(NamedTuple):
+    """Numbers read from or written to main memory."""
+
+    stored: int
+    tiled: int
+
+
+def traffic(queries: int, keys: int, d_k: int, d_v: int, keys_read: int) -> Traffic:
+    """Stored: S and A are each written and read. Tiled: K and V are read for each query block."""
+    queries_and_result = queries * (d_k + d_v)
+    stored = queries_and_result + keys * (d_k + d_v) + 4 * queries * keys
+    return Traffic(stored, queries_and_result + keys_read * (d_k + d_v))
+
+
+def _chain(work: Solution, mix: Step) -> Chain:
+    chain = chain_before(work.plan, mix)
+    if chain is None or not chain.softmax:
+        raise InputError("solve.tile-needs")
+    return chain
+
+
+def passes(work: Solution, mix: Step) -> tuple[list[Pass], Traffic]:
+    chain, size, trace = _chain(work, mix), work.problem.tile or 1, work.trace
+    source, keys = chain.steps[0].inputs
+    k, v = trace.values[keys], trace.values[mix.inputs[1]]
+    shown = work.rows(mix)
+    count = -(-len(shown) // size) * -(-len(k) // size)
+    if count > MOST_BLOCKS:
+        raise InputError("solve.tile-count", count=f"{count:,}", limit=MOST_BLOCKS)
+    done, keys_read = [], 0
+    for span in blocks(range(len(shown)), size):
+        rows = shown[span.start : span.stop]
+        q = np.array([trace.row(source, row) for row in rows])
+        tiles = []
+        with np.errstate(all="ignore"):
+            block = RowBlock(chain, trace.calc, np.array(rows), q, k, v)
+            for columns in blocks(range(len(k)), size):
+                tile = block.add(columns, keep_scores=True)
+                tiles.append(tile._replace(total=tile.total.copy(), mixed=tile.mixed.copy()))
+                keys_read += 0 if tile.scores is None else len(columns)
+            done.append(Pass(rows, tiles, block.result()))
+    return done, traffic(len(shown), len(k), k.shape[1], v.shape[1], keys_read)
+
+
+def tiles_object(work: Solution, mix: Step) -> dict[str, Any]:
+    done, moved = passes(work, mix)
+    described = [
+        {
+            "queries": [row + 1 for row in one.rows],
+            "keys": [key + 1 for key in tile.keys],
+            "skipped": tile.scores is None,
+            "max": listed(tile.largest[:, 0]),
+            "rescale": listed(tile.rescale[:, 0]),
+            "sum": listed(tile.total[:, 0]),
+            "mixed": listed(tile.mixed),
+        }
+        for one in done
+        for tile in one.tiles
+    ]
+    result = listed(np.concatenate([one.result for one in done]))
+    return {"blocks": described, "result": result, "traffic": moved._asdict()}

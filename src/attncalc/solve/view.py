@@ -1,0 +1,97 @@
+"""The slice of the plan that a command and its --head, --layer and --step ask for."""
+
+from typing import NamedTuple
+
+from attncalc.engine.plan import Plan, Step
+from attncalc.engine.problem import Problem
+from attncalc.messages import InputError
+
+_LAST_STEP = {
+    "score": ("scores",),
+    "softmax": ("weights",),
+    "model": ("weights",),
+    "mix": ("context",),
+    "qkv": ("output", "context"),
+    "multihead": ("output", "context"),
+}
+
+
+class View(NamedTuple):
+    command: str = "run"
+    query: int | None = None  # a row, from 0
+    head: int | None = None
+    layer: int | None = None
+    step: str | None = None
+
+
+def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
+    layer = problem.layers[layer_number - 1]
+    inputs = problem.inputs
+    has_values = "v" in layer.projections[0] if layer.projections else {"x", "v"} & set(inputs)
+    if view.command == "score" and "weights" in inputs:
+        return "scores"
+    if view.command == "qkv" and not layer.projections and "q" not in inputs:
+        return "w_q"
+    if view.command == "multihead" and not layer.heads_stated and not layer.output:
+        return "heads"
+    if view.command in ("mix", "qkv", "multihead") and not has_values:
+        return "w_v" if "x" in inputs else "v"
+    return None
+
+
+def _named(steps: list[Step], name: str, head: int | None) -> list[Step]:
+    """The step that heads share if there is one, or else each head's."""
+    steps = [step for step in steps if step.name == name]
+    shared = [step for step in steps if step.head is None]
+    if head is None:
+        return shared or steps
+    return [step for step in steps if step.head == head] or shared
+
+
+def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
+    layer = view.layer or len(problem.layers)
+    if layer > len(problem.layers):
+        raise InputError("solve.no-layer", layer=layer, count=len(problem.layers))
+    heads = problem.layers[layer - 1].heads
+    if view.head and view.head > heads and not (view.step and view.step.startswith("layer")):
+        raise InputError("solve.no-head", head=view.head, count=heads)
+    if missing := _missing_key(problem, view, layer):
+        raise InputError("solve.missing", command=view.command, key=missing)
+    if view.command == "qkv" and heads > 1 and view.head is None:
+        raise InputError("solve.one-head", count=heads)
+
+    steps = [step for step in plan if step.layer == layer]
+    if view.step:
+        return _asked_for(plan, steps, view)
+    if view.head and heads > 1:
+        steps = [step for step in steps if step.head == view.head]
+    names = _LAST_STEP.get(view.command, (steps[-1].name,))
+    return next(filter(None, (_named(steps, name, view.head) for name in names)))
+
+
+def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
+    wanted = (view.step or "").lower()
+    found = _named(steps, wanted, view.head)
+    if not found:
+        found = [step for step in plan if step.id == wanted]
+    if not found:
+        found = [step for step in steps if step.id.endswith(f".{wanted}")]
+    if not found:
+        error = InputError("solve.no-step", step=wanted)
+        raise error.suggest("read.choices", names=step_names(plan))
+    step = found[0]
+    if step.layer != (view.layer or step.layer) or step.head not in (None, view.head or step.head):
+        raise InputError("solve.step-elsewhere", step=wanted)
+    return found
+
+
+def step_names(plan: Plan) -> str:
+    ids = [step.id for step in plan if step.layer == 1 and step.head in (None, 1)]
+    return ", ".join(ids) + ", …" * (len(ids) < len(plan.steps))
+
+
+def shown_steps(plan: Plan, view: View, result: list[Step]) -> list[Step]:
+    if view.step:
+        return result
+    steps = plan.leading_to(step.id for step in result)
+    return [step for step in steps if view.layer in (None, step.layer)]
