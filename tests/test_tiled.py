@@ -22,7 +22,7 @@ def tiled(problem, block):
     plan = build(load(from_python(problem, "problem"), Context()).problem)
     fused = fuse(plan, [plan.last.id], above=0, block=block)
     assert any(isinstance(step.op, Tiled) for step in fused)
-    assert not any(step.columns == "key" for step in fused)
+    assert not any(step.over_keys for step in fused)
     return evaluate(fused, Arithmetic()).values[plan.last.id]
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from attncalc.engine.arithmetic import floats
-from attncalc.engine.problem import Array, Layer, Problem, Projection
-from attncalc.reading.keys import FORMAT
+from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
+from attncalc.reading.keys import FORMAT, SCALAR_OPTIONS, SCORE_KEYS
 
 
 def listed(values: Array) -> Any:
@@ -34,30 +34,34 @@ def _weights(projections: Mapping[str, Projection]) -> dict[str, Any]:
 
 def _layer(layer: Layer) -> dict[str, Any]:
     keys: dict[str, Any] = {}
-    if len(layer.projections) > 1:
-        keys["heads"] = [_weights(own) for own in layer.projections]
+    part = layer.attention
+    if len(part.projections) > 1:
+        keys["heads"] = [_weights(own) for own in part.projections]
     else:
-        keys.update(*map(_weights, layer.projections))
-        if layer.heads > 1 or layer.heads_stated:
-            keys["heads"] = layer.heads
-        if layer.kv_heads != layer.heads:
-            keys["kv_heads"] = layer.kv_heads
-    if layer.output:
-        keys.update(_weights({"o": layer.output}))
-    if layer.w_a is not None:
-        keys.update(scoring="additive", w_a=_per_head(layer.w_a))
-    usual = Layer()
-    for name in ("scale", "temperature", "softcap", "causal", "offset", "normalize", "residual"):
-        if getattr(layer, name) != getattr(usual, name):
-            keys[name] = getattr(layer, name)
-    if layer.window != usual.window:
-        sides = zip(("left", "right"), layer.window, strict=True)
+        keys.update(*map(_weights, part.projections))
+        if part.heads > 1 or part.heads_stated:
+            keys["heads"] = part.heads
+        if part.kv_heads != part.heads:
+            keys["kv_heads"] = part.kv_heads
+    if part.output:
+        keys.update(_weights({"o": part.output}))
+    if part.w_a is not None:
+        keys.update(scoring="additive", w_a=_per_head(part.w_a))
+    usual = Attention()
+    for name in SCORE_KEYS:
+        if name in ("scale", "offset", *SCALAR_OPTIONS) and getattr(part, name) != getattr(
+            usual, name
+        ):
+            keys[name] = getattr(part, name)
+    keys |= {"residual": True} if layer.residual else {}
+    if part.window != usual.window:
+        sides = zip(("left", "right"), part.window, strict=True)
         keys["window"] = {side: reach for side, reach in sides if reach is not None}
-    for name, stack in (("score_bias", layer.score_bias), ("keep", layer.keep)):
+    for name, stack in (("score_bias", part.score_bias), ("keep", part.keep)):
         if stack is not None:
             keys[name] = _per_head(stack)
-    if layer.dropout:
-        p, keep, seed = layer.dropout
+    if part.dropout:
+        p, keep, seed = part.dropout
         keys["dropout"] = {
             "p": p,
             **({"seed": seed} if keep is None else {"keep": _per_head(keep)}),
@@ -84,7 +88,7 @@ def problem_keys(problem: Problem) -> dict[str, Any]:
     if problem.position_base != Problem._field_defaults["position_base"]:
         keys["position_base"] = problem.position_base
     first, *rest = problem.layers
-    if any(layer is not first for layer in rest):
+    if rest and not problem.tied_layers:
         return {**keys, "layers": [_layer(layer) for layer in problem.layers]}
     return {**keys, **_layer(first), **({"layers": len(problem.layers)} if rest else {})}
 

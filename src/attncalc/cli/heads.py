@@ -108,7 +108,7 @@ def deliver_layer(
         done = done._replace(shown=done.result)
     elif not destination.is_screen and not display.full:
         # Files are never shortened, and a page of 768 columns helps nobody.
-        square = [step for step in done.shown if step.columns == "key" or step in done.result]
+        square = [step for step in done.shown if step.over_keys or step in done.result]
         done = done._replace(shown=square)
     document = report(done, style)
     heads = iter(dict.fromkeys(step.head for step in done.shown if step.head))

@@ -8,7 +8,7 @@ import numpy as np
 from attncalc.cli import streams
 from attncalc.cli.output import Destination
 from attncalc.engine.arithmetic import Arithmetic, floats
-from attncalc.engine.ops import Mix
+from attncalc.engine.ops.linear import Mix
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError, Place
 from attncalc.present.tables import Style

@@ -48,7 +48,8 @@ def cost(
     """
     from attncalc.cli import inputs, streams
     from attncalc.cli.output import Destination
-    from attncalc.cost import Lengths, cost_document, cost_object, sized_problem
+    from attncalc.cost.counting import Cost, Lengths, Sizes
+    from attncalc.cost.report import cost_document
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
 
@@ -60,14 +61,12 @@ def cost(
             raise InputError("cli.clash", first="--d-model", second=file)
         if not tokens:
             raise InputError("cli.needs-option", option="--d-model", needed="--tokens")
-        shape = (d_model, heads or 1, kv_heads or heads or 1, d_head, layers or 1)
-        problem, lengths = sized_problem(*shape, bias), Lengths(tokens, tokens, batch or 1)
-        if causal:
-            problem = problem._replace(
-                layers=tuple(one._replace(causal=True) for one in problem.layers)
-            )
+        shape = Sizes(
+            d_model, heads or 1, kv_heads or heads or 1, d_head, layers or 1, bias, bool(causal)
+        )
+        problem, lengths = shape.problem(), Lengths(tokens, tokens, batch or 1)
         if not bias:
-            with_biases = cost_object(sized_problem(*shape, True), lengths, dtype)["parameters"]
+            with_biases = Cost(shape._replace(bias=True).problem(), lengths, dtype, True).parameters
     else:
         for name in (name for name, value in sizes.items() if value):
             raise InputError("cli.needs-option", option=name, needed="--d-model")
@@ -81,11 +80,11 @@ def cost(
         lengths = Lengths(tokens or len(problem.tokens), tokens or len(problem.key_tokens))
     destination.protect(context.files)
     streams.warn(context.warnings)
-    figures = cost_object(problem, lengths, dtype)
+    figures = Cost(problem, lengths, dtype, bool(d_model) or problem.tied_layers)
     if destination.format == "json":
-        destination.json(figures)
+        destination.json(figures.as_json())
     else:
-        destination.document(cost_document(problem, figures, with_biases))
+        destination.document(cost_document(figures, with_biases))
 
 
 def register(app: typer.Typer, name: str) -> None:

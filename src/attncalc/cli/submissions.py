@@ -46,7 +46,7 @@ class Marker(NamedTuple):
         kept = {}
         for key, answer in answers.items():
             own = plan[key]
-            if row is not None and own.rows == "query":
+            if row is not None and own.per_query:
                 others = np.arange(len(answer.values))[:, None] != row
                 answer = answer._replace(values=np.where(others, np.nan, answer.values))
             inside = layer in (None, own.layer) and (not head or own.head in (None, head))

@@ -49,7 +49,7 @@ def _ask_row(reader: AnswerReader, step: Step, label: str) -> tuple[Scalar, Node
 
 
 def _ask(reader: AnswerReader, step: Step) -> Answer:
-    labels = reader.notation.labels(step.rows, step.shape[0])
+    labels = reader.notation.labels(step.rows)
     pairs = [_ask_row(reader, step, label) for label in labels]
     return reader.one(Entries(Source("<stdin>"), 0, 0, pairs), step)
 

@@ -23,6 +23,7 @@ class Arithmetic:
     """Floating point. Arrays may carry leading axes before their rows and columns."""
 
     cell_bytes: int
+    decimals: int | None = None  # to which it rounds as it goes, if it does
 
     def __init__(self, dtype: str = "float64") -> None:
         self.dtype = np.dtype(dtype)

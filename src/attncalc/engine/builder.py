@@ -2,218 +2,199 @@
 
 from typing import NamedTuple
 
-from attncalc.engine import ops, positions, scores, weights
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine.kinds import Kind
+from attncalc.engine.ops import positions, scores, weights
+from attncalc.engine.ops.base import Op
+from attncalc.engine.ops.copies import Columns, Concatenate, Given, Same
+from attncalc.engine.ops.linear import Add, Additive, Dot, Mix, Project
 from attncalc.engine.plan import Axis, Plan, Step
-from attncalc.engine.problem import ROPE_PAIRINGS, Layer, Problem, Projection, of_head
+from attncalc.engine.problem import ROPE_PAIRINGS, Attention, Part, Problem, Projection, of_head
+
+Qkv = dict[Kind, Step]  # a problem may lack the values, or have nothing but them
 
 
 class _Scope(NamedTuple):
-    """Where new steps go: one layer, and perhaps one of its heads."""
+    """Where new steps go: a part of a layer, and perhaps one of its heads."""
 
     problem: Problem
     steps: list[Step]
-    layer_index: int
-    head_index: int | None = None
+    layer: int
+    part: Part
+    head: int | None = None  # from 0
 
-    @property
-    def layer(self) -> Layer:
-        return self.problem.layers[self.layer_index]
+    def tokens(self, kind: Kind) -> Axis:
+        """The rows of a kind of step."""
+        if kind in (kinds.MEMORY, kinds.K, kinds.V, kinds.K_ROTATED):
+            return Axis("key", len(self.problem.key_tokens))
+        return Axis("query", len(self.problem.tokens))
 
-    @property
-    def head(self) -> int:
-        return self.head_index or 0
-
-    def add(
-        self,
-        name: str,
-        op: ops.Op,
-        *inputs: Step,
-        rows: Axis | None = None,
-        columns: tuple[Axis, int] | None = None,
-    ) -> Step:
-        """Append a step. Its axes are those of its first input unless they are given."""
-        layer = self.layer_index + 1
-        head = None if self.head_index is None or self.layer.heads == 1 else self.head_index + 1
-        number = layer if len(self.problem.layers) > 1 else self.problem.layer_number
-        prefix = f"layer{number}." if number else ""
-        prefix += f"head{head}." if head else ""
-        rows = rows or inputs[0].rows
-        axis, width = columns or (inputs[0].columns, inputs[0].shape[1])
-        height = len(self.problem.tokens if rows == "query" else self.problem.key_tokens)
+    def add(self, kind: Kind, op: Op, *inputs: Step, columns: Axis | None = None) -> Step:
+        """Append a step. Its columns are those of its first input unless they are given."""
+        head = None if self.head is None or self.part.heads == 1 else self.head + 1
+        number = self.layer if len(self.problem.layers) > 1 else self.problem.layer_number
+        names = (number and f"layer{number}", self.part.scope, head and f"head{head}", kind.name)
+        axes = self.tokens(kind), columns or inputs[0].columns
         sources = tuple(step.id for step in inputs)
-        step = Step(prefix + name, name, op, sources, rows, axis, (height, width), layer, head)
-        self.steps.append(step)
-        return step
+        step_id = ".".join(name for name in names if name)
+        self.steps.append(Step(step_id, kind, op, sources, *axes, self.layer, head, self.part))
+        return self.steps[-1]
 
-    def given(self, name: str, rows: Axis, columns: Axis = "feature") -> Step:
-        values = self.problem.inputs[name]
+    def given(self, kind: Kind) -> Step:
+        values = self.problem.inputs[kind.name]
         if values.ndim == 3:
-            values = of_head(values, self.head)
-        return self.add(name, ops.Given(values), rows=rows, columns=(columns, values.shape[1]))
+            values = of_head(values, self.head or 0)
+            return self.add(kind, Given(values), columns=self.tokens(kinds.K))
+        columns = Axis("input" if kind is kinds.X else "feature", values.shape[1])
+        return self.add(kind, Given(values), columns=columns)
 
-    def project(self, name: str, source: Step, projection: Projection, rows: Axis) -> Step:
-        op = ops.Project(projection, name[0].upper())
-        columns: tuple[Axis, int] = ("feature", projection.weight.shape[1])
-        return self.add(name, op, source, rows=rows, columns=columns)
-
-
-_ROWS: dict[str, Axis] = {"q": "query", "k": "key", "v": "key"}
+    def project(self, kind: Kind, source: Step, projection: Projection) -> Step:
+        op = Project(projection, kind.name[0].upper())
+        return self.add(kind, op, source, columns=Axis("feature", projection.weight.shape[1]))
 
 
 def build(problem: Problem) -> Plan:
-    steps: list[Step] = []
-    scope = _Scope(problem, steps, 0)
-    x = _embedded(scope) if "x" in problem.inputs else None
-    memory = scope.given("memory", "key") if "memory" in problem.inputs else None
-    for index in range(len(problem.layers)):
-        scope = scope._replace(layer_index=index)
-        if index:
-            x = scope.add("x", ops.Same(), steps[-1])
-        _layer(scope, x, memory)
-    return Plan(steps)
+    scope = _Scope(problem, [], 1, problem.layers[0].parts[0])
+    x = _embedded(scope) if "x" in problem.inputs else None  # [n, d_model]
+    memory = scope.given(kinds.MEMORY) if "memory" in problem.inputs else None  # [m, d_memory]
+    result: list[Step] = []
+    for number, layer in enumerate(problem.layers, 1):
+        scope = scope._replace(layer=number, part=layer.parts[0])
+        x = scope.add(kinds.X, Same(), *result) if result else x
+        for part in layer.parts:
+            scope = scope._replace(part=part)
+            result = _attention(scope, x, memory)
+            if layer.residual and x:
+                result = [scope.add(kinds.RESIDUAL, Add(), x, *result)]
+            x = result[0]
+    return Plan(scope.steps, (step.id for step in result))
 
 
 def _embedded(scope: _Scope) -> Step:
-    problem = scope.problem
-    x = scope.given("x", "query", "input")
+    problem, x = scope.problem, scope.given(kinds.X)
     if problem.position_matrix is not None:
-        op: ops.Op = ops.Given(problem.position_matrix)
+        op: Op = Given(problem.position_matrix)
     elif problem.positions == "sinusoidal":
-        op = positions.Sinusoid(x.shape[1], problem.position_base)
+        op = positions.Sinusoid(x.columns.size, problem.position_base)
     else:
         return x
-    encoding = scope.add("positions", op, rows="query", columns=("input", x.shape[1]))
-    return scope.add("positioned", ops.Add(), x, encoding)
+    return scope.add(kinds.POSITIONED, Add(), x, scope.add(kinds.POSITIONS, op, columns=x.columns))
 
 
-def _layer(scope: _Scope, x: Step | None, memory: Step | None) -> None:
-    layer = scope.layer
+def _attention(scope: _Scope, x: Step | None, memory: Step | None) -> list[Step]:
+    """Its one result; or where there are no values to mix, each head's weights."""
+    part = scope.part
     if x is None:
-        sources = {
-            n: scope.given(n, rows) for n, rows in _ROWS.items() if n in scope.problem.inputs
-        }
+        qkv = {kind: scope.given(kind) for kind in kinds.QKV if kind.name in scope.problem.inputs}
     else:
-        sources = {"q": x, "k": memory or x, "v": memory or x}
-    if len(layer.projections) == 1:
-        sources = _projected(scope, sources)
-
-    contexts = []
-    for index in range(layer.heads):
-        head = scope._replace(head_index=index)
-        own = _projected(head, sources) if len(layer.projections) > 1 else _split(head, sources)
-        attention = _weights(head, own)
-        if "v" in own:
-            columns = (own["v"].columns, own["v"].shape[1])
-            contexts.append(head.add("context", ops.Mix(), attention, own["v"], columns=columns))
-    if not contexts:
-        return
-
-    result = contexts[0]
-    if layer.heads > 1:
-        width = sum(context.shape[1] for context in contexts)
-        result = scope.add("context", ops.Concatenate(), *contexts, columns=("feature", width))
-    if layer.output:
-        result = scope.project("output", result, layer.output, "query")
-    if layer.residual and x:
-        scope.add("residual", ops.Add(), x, result)
+        qkv = {kinds.Q: x, kinds.K: memory or x, kinds.V: memory or x}
+    if len(part.projections) == 1:
+        qkv = _projected(scope, qkv)  # -> [n, heads × d_k], [m, kv_heads × d_k], ...
+    heads = [_head(scope._replace(head=head), qkv) for head in range(part.heads)]  # [n, d_v] each
+    if heads[0].over_keys:
+        return heads
+    width = Axis("feature", sum(head.columns.size for head in heads))
+    z = scope.add(kinds.CONTEXT, Concatenate(), *heads, columns=width) if heads[1:] else heads[0]
+    return [scope.project(kinds.OUTPUT, z, part.output) if part.output else z]  # -> [n, d_out]
 
 
-def _projected(scope: _Scope, sources: dict[str, Step]) -> dict[str, Step]:
-    return {
-        name: scope.project(name, sources[name], projection, _ROWS[name])
-        for name, projection in scope.layer.projections[scope.head].items()
-    }
+def _head(scope: _Scope, shared: Qkv) -> Step:
+    qkv = _projected(scope, shared) if len(scope.part.projections) > 1 else _split(scope, shared)
+    given = "weights" in scope.problem.inputs
+    a = _dropped(scope, scope.given(kinds.WEIGHTS) if given else _weights(scope, qkv))  # [n, m]
+    v = qkv.get(kinds.V)  # [m, d_v]
+    return scope.add(kinds.CONTEXT, Mix(), a, v, columns=v.columns) if v else a  # -> [n, d_v]
 
 
-def _split(scope: _Scope, sources: dict[str, Step]) -> dict[str, Step]:
-    layer = scope.layer
-    if layer.heads == 1:
-        return sources
-    own = {}
-    for name, source in sources.items():
-        runs = layer.heads if name == "q" else layer.kv_heads
-        width = source.shape[1] // runs
-        op = ops.Columns(scope.head // (layer.heads // runs), width)
-        own[name] = scope.add(name, op, source, rows=_ROWS[name], columns=("feature", width))
-    return own
+def _projected(scope: _Scope, qkv: Qkv) -> Qkv:
+    own = scope.part.projections[scope.head or 0]
+    return {k: scope.project(k, step, own[k.name]) for k, step in qkv.items() if k.name in own}
 
 
-def _weights(scope: _Scope, own: dict[str, Step]) -> Step:
-    problem, layer = scope.problem, scope.layer
-    if "weights" in problem.inputs:
-        step = scope.given("weights", "query", "key")
+def _split(scope: _Scope, qkv: Qkv) -> Qkv:
+    part = scope.part
+
+    def own_columns(kind: Kind, whole: Step) -> Step:
+        runs = part.heads if kind is kinds.Q else part.kv_heads
+        op = Columns((scope.head or 0) // (part.heads // runs), whole.columns.size // runs)
+        return scope.add(kind, op, whole, columns=Axis("feature", op.width))
+
+    return {kind: own_columns(kind, step) for kind, step in qkv.items()} if part.heads > 1 else qkv
+
+
+def _weights(scope: _Scope, qkv: Qkv) -> Step:
+    if "scores" in scope.problem.inputs:
+        s, d_k = scope.given(kinds.SCORES), scope.problem.d_k
     else:
-        if "scores" in problem.inputs:
-            step, d_k = scope.given("scores", "query", "key"), problem.d_k
-        else:
-            step, d_k = _scores(scope, own["q"], own["k"]), own["q"].shape[1]
-        for name, op in _adjustments(scope, d_k).items():
-            if op:
-                step = scope.add(name, op, step)
-        normalize = weights.Softmax() if layer.normalize == "softmax" else weights.DivideBySum()
-        step = scope.add("weights", normalize, step)
-    if layer.dropout:
-        p, keep, seed = layer.dropout
-        keep = None if keep is None else of_head(keep, scope.head)
-        step = scope.add("dropped", weights.Drop(p, keep, (seed, step.layer, scope.head)), step)
-    return step
+        s, d_k = _scores(scope, qkv[kinds.Q], qkv[kinds.K]), qkv[kinds.Q].columns.size
+    for name, op in _adjustments(scope, d_k).items():
+        s = scope.add(kinds.adjusted_scores(name), op, s) if op else s
+    normalize = weights.Softmax() if scope.part.normalize == "softmax" else weights.DivideBySum()
+    return scope.add(kinds.WEIGHTS, normalize, s)
+
+
+def _dropped(scope: _Scope, a: Step) -> Step:
+    if not scope.part.dropout:
+        return a
+    (p, keep, seed), head = scope.part.dropout, scope.head or 0
+    keep = None if keep is None else of_head(keep, head)
+    return scope.add(kinds.DROPPED, weights.Drop(p, keep, (seed, scope.layer, head)), a)
 
 
 def _scores(scope: _Scope, q: Step, k: Step) -> Step:
-    problem, layer = scope.problem, scope.layer
+    problem, w_a = scope.problem, scope.part.w_a
     if problem.positions in ROPE_PAIRINGS:
-        turn = (problem.positions, q.shape[1], problem.position_base)
-        q = scope.add("q_rotated", positions.Rotate(*turn, layer.offset or 0), q)
-        k = scope.add("k_rotated", positions.Rotate(*turn, 0), k, rows="key")
-    op = ops.Dot() if layer.w_a is None else ops.Additive(of_head(layer.w_a, scope.head))
-    return scope.add("scores", op, q, k, columns=("key", len(problem.key_tokens)))
+        turn = (problem.positions, q.columns.size, problem.position_base)
+        q = scope.add(kinds.Q_ROTATED, positions.Rotate(*turn, scope.part.offset or 0), q)
+        k = scope.add(kinds.K_ROTATED, positions.Rotate(*turn, 0), k)
+    op = Dot() if w_a is None else Additive(of_head(w_a, scope.head or 0), len(w_a) == 1)
+    return scope.add(kinds.SCORES, op, q, k, columns=scope.tokens(kinds.K))
 
 
-def _adjustments(scope: _Scope, d_k: int | None) -> dict[str, ops.Op | None]:
+def _adjustments(scope: _Scope, d_k: int | None) -> dict[str, Op | None]:
     """What happens to the raw scores, in order, by step name."""
-    layer = scope.layer
-    bias = None if layer.score_bias is None else of_head(layer.score_bias, scope.head)
-    exponent = positions.alibi_exponent(scope.head, layer.heads)
-    has_alibi = scope.problem.positions == "alibi"
+    part, head = scope.part, scope.head or 0
+    bias = None if part.score_bias is None else of_head(part.score_bias, head)
+    alibi = positions.Alibi(positions.alibi_exponent(head, part.heads), part.offset or 0)
     has_bias = bias is not None and ((bias != 0) & (bias != HIDDEN)).any()
     return {
-        "scaled": _scale(scope.problem, layer, d_k),
-        "tempered": scores.Divide(layer.temperature) if layer.temperature != 1 else None,
-        "capped": scores.Softcap(layer.softcap) if layer.softcap else None,
-        "alibi": positions.Alibi(exponent, layer.offset or 0) if has_alibi else None,
+        "scaled": _scale(scope.problem, part, d_k),
+        "tempered": scores.Divide(part.temperature) if part.temperature != 1 else None,
+        "capped": scores.Softcap(part.softcap) if part.softcap else None,
+        "alibi": alibi if scope.problem.positions == "alibi" else None,
         "biased": scores.AddBias(bias) if bias is not None and has_bias else None,
-        "masked": _mask(layer, scope.head),
+        "masked": _mask(part, head),
     }
 
 
-def unscaled_reason(problem: Problem, layer: Layer) -> str | None:
+def unscaled_reason(problem: Problem, part: Attention) -> str | None:
     """Why the scores are left as they are, or None when they are scaled."""
-    if layer.scale != "auto":
-        return "none" if layer.scale == "none" else None
-    if layer.w_a is not None:
+    if part.scale != "auto":
+        return "none" if part.scale == "none" else None
+    if part.w_a is not None:
         return "additive"
     if "scores" in problem.inputs and problem.d_k is None:
         return "bare-scores"
-    if "x" in problem.inputs and not layer.projections and layer.heads == 1:
+    if "x" in problem.inputs and not part.projections and part.heads == 1:
         return "bare-x"
     return None
 
 
-def _scale(problem: Problem, layer: Layer, d_k: int | None) -> ops.Op | None:
-    if not isinstance(layer.scale, str):
-        return scores.Multiply(layer.scale)
-    return None if d_k is None or unscaled_reason(problem, layer) else scores.DivideByRoot(d_k)
+def _scale(problem: Problem, part: Attention, d_k: int | None) -> Op | None:
+    if not isinstance(part.scale, str):
+        return scores.Multiply(part.scale)
+    return None if d_k is None or unscaled_reason(problem, part) else scores.DivideByRoot(d_k)
 
 
-def _mask(layer: Layer, head: int) -> ops.Op | None:
-    keep = None if layer.keep is None else of_head(layer.keep, head)
-    if layer.score_bias is not None:
-        allowed = of_head(layer.score_bias, head) != HIDDEN
+def _mask(part: Attention, head: int) -> Op | None:
+    keep = None if part.keep is None else of_head(part.keep, head)
+    if part.score_bias is not None:
+        allowed = of_head(part.score_bias, head) != HIDDEN
         if not allowed.all():
             keep = allowed if keep is None else keep & allowed
-    left, right = layer.window
-    right = 0 if layer.causal else right
+    left, right = part.window
+    right = 0 if part.causal else right
     if keep is None and left is None and right is None:
         return None
-    return scores.Mask(layer.offset or 0, left, right, keep)
+    return scores.Mask(part.offset or 0, left, right, keep)

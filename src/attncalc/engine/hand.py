@@ -34,6 +34,8 @@ def _each(function: Callable[..., Decimal], *arrays: Any) -> Array:
 
 
 class Hand(Arithmetic):
+    decimals: int
+
     def __init__(self, decimals: int) -> None:
         super().__init__("object")
         self.cell_bytes = 120

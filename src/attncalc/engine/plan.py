@@ -6,35 +6,67 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.ops import COPIES, Columns, Concatenate, Edited, Op, Region
-from attncalc.engine.problem import Array
+from attncalc.engine.kinds import Kind
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.copies import Edited
+from attncalc.engine.problem import Array, Part
 from attncalc.messages import InputError
 
-Axis = Literal["query", "key", "input", "feature"]  # "input" is the columns of x
+
+class Axis(NamedTuple):
+    name: Literal["query", "key", "input", "feature"]  # "input" is the columns of x
+    size: int
 
 
 class Step(NamedTuple):
     id: str  # "layer2.head1.scores"
-    name: str  # "scores"
+    kind: Kind
     op: Op
     inputs: tuple[str, ...]
     rows: Axis
     columns: Axis
-    shape: tuple[int, int]
-    layer: int = 1
-    head: int | None = None  # None for what heads share, and when there is only one
+    layer: int
+    head: int | None  # None for what heads share, and when there is only one
+    part: Part
+
+    @property
+    def name(self) -> str:
+        return self.kind.name
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.size, self.columns.size
 
     @property
     def cells(self) -> int:
-        return self.shape[0] * self.shape[1]
+        return self.rows.size * self.columns.size
+
+    @property
+    def per_query(self) -> bool:
+        return self.rows.name == "query"
+
+    @property
+    def over_keys(self) -> bool:
+        """It has a column for each key, and so grows with the square of the tokens."""
+        return self.columns.name == "key"
 
     def whole(self) -> Region:
-        return Region(np.arange(self.shape[0]), range(self.shape[1]))
+        return Region(np.arange(self.rows.size), range(self.columns.size))
+
+    def resized(self, height: int, width: int) -> "Step":
+        return self._replace(
+            rows=Axis(self.rows.name, height), columns=Axis(self.columns.name, width)
+        )
 
 
 class Plan:
-    def __init__(self, steps: Iterable[Step]) -> None:
+    """`result` names one step, or the same step of each head."""
+
+    def __init__(self, steps: Collection[Step], result: Iterable[str]) -> None:
         self.steps = {step.id: step for step in steps}
+        self.result = tuple(result)
+        if len(self.steps) < len(steps):
+            raise ValueError("Two steps have the same id.")
 
     def __iter__(self) -> Iterator[Step]:
         return iter(self.steps.values())
@@ -47,18 +79,26 @@ class Plan:
 
     @property
     def last(self) -> Step:
-        return next(reversed(self.steps.values()))
+        """The result, or its last head's."""
+        return self[self.result[-1]]
+
+    def of_kind(self, *kinds: Kind) -> list[Step]:
+        return [step for step in self if step.kind in kinds]
+
+    def first_input_columns(self, step: Step) -> Axis:
+        return self[step.inputs[0]].columns if step.inputs else step.columns
 
     def leading_to(self, ids: Iterable[str]) -> "Plan":
-        """These steps and all that they are computed from."""
-        needed = set(ids)
+        """The plan with these steps as its result, and no step that they do not need."""
+        result = tuple(ids)
+        needed = set(result)
         for step in reversed(self.steps.values()):
             if step.id in needed:
                 needed.update(step.inputs)
-        return Plan(step for step in self if step.id in needed)
+        return Plan([step for step in self if step.id in needed], result)
 
     def replacing(self, steps: Iterable[Step]) -> "Plan":
-        return Plan({**self.steps, **{step.id: step for step in steps}}.values())
+        return Plan({**self.steps, **{step.id: step for step in steps}}.values(), self.result)
 
     def edited(self, edits: Mapping[str, Array]) -> "Plan":
         return self.replacing(
@@ -85,7 +125,7 @@ def row_by_row(plan: Plan) -> set[str]:
     """The steps of which a query's result needs that query's row alone."""
     whole: set[str] = set()
     for step in reversed(plan.steps.values()):
-        if step.rows != "query" or step.id in whole:
+        if not step.per_query or step.id in whole:
             whole.update((step.id, *step.inputs))
         elif step.op.row_inputs is not None:
             whole.update(step.inputs[step.op.row_inputs :])
@@ -121,10 +161,8 @@ def evaluate(
                     inputs[index] = inputs[index][at.rows]
         with np.errstate(all="ignore"):
             value = step.op.apply(calc, at, *inputs)
-            values[step.id] = (
-                value if isinstance(step.op, COPIES) else calc.finished(value, step.name)
-            )
-        if not isinstance(step.op, Columns | Concatenate):
+            values[step.id] = calc.finished(value, step.name) if step.op.computes else value
+        if step.op.copied_from() is None:
             _require_finite(step, at, inputs, values[step.id])
         done(step)
     return Trace(plan, calc, values, partial, rows)

@@ -21,7 +21,7 @@ class Dropout(NamedTuple):
     seed: int = 0
 
 
-class Layer(NamedTuple):
+class Attention(NamedTuple):
     # By "q", "k" and "v": no set, one whose columns the heads share out, or one for each head.
     projections: tuple[Mapping[str, Projection], ...] = ()
     output: Projection | None = None
@@ -38,8 +38,20 @@ class Layer(NamedTuple):
     keep: Array | None = None  # [heads or 1, queries or 1, keys]
     normalize: str = "softmax"
     dropout: Dropout | None = None
-    residual: bool = False
     heads_stated: bool = False  # `heads: 1` is a multi-head problem of one head
+    scope: str = ""  # starts its steps' ids; empty for a layer's first attention
+
+
+Part = Attention
+
+
+class Layer(NamedTuple):
+    parts: tuple[Part, ...]
+    residual: bool = False  # around each part
+
+    @property
+    def attention(self) -> Attention:
+        return self.parts[0]
 
 
 class Problem(NamedTuple):
@@ -47,7 +59,8 @@ class Problem(NamedTuple):
     key_tokens: tuple[str, ...]
     # Any of x, memory, q, k, v; or scores or weights, as [heads, queries, keys].
     inputs: Mapping[str, Array]
-    layers: tuple[Layer, ...] = (Layer(),)
+    layers: tuple[Layer, ...] = ()
+    tied_layers: bool = False  # every layer uses the first one's weights
     d_k: int | None = None
     positions: str | None = None
     position_matrix: Array | None = None

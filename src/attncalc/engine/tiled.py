@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
-from attncalc.engine.ops import Dot, Mix, Op, Region
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.linear import Dot, Mix
+from attncalc.engine.ops.scores import Adjustment, Divide, DivideByRoot, Mask, Multiply
+from attncalc.engine.ops.weights import Drop, Normalize, Softmax, require_sums
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
-from attncalc.engine.scores import Cellwise, Divide, DivideByRoot, Mask, Multiply
 from attncalc.engine.threads import cores, one_blas_thread
-from attncalc.engine.weights import Drop, Normalize, Softmax, require_sums
 
 BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's cache
 _STRIP = 128
@@ -29,7 +30,7 @@ class Chain(NamedTuple):
     """One head's ops between its queries and keys and its mix."""
 
     score: Op
-    adjustments: tuple[Cellwise, ...]
+    adjustments: tuple[Adjustment, ...]
     mask: Mask | None
     softmax: bool
     drop: Drop | None
@@ -52,14 +53,14 @@ def chain_before(plan: Plan, mix: Step) -> Chain | None:
     if not isinstance(mix.op, Mix):
         return None
     steps = [plan[mix.inputs[0]]]
-    while isinstance(steps[0].op, Cellwise | Normalize | Drop):
+    while isinstance(steps[0].op, Adjustment | Normalize | Drop):
         steps.insert(0, plan[steps[0].inputs[0]])
     if len(steps[0].inputs) != 2 or steps[0].op.row_inputs != 1:
         return None
     ops = [step.op for step in steps]
     return Chain(
         ops[0],
-        tuple(op for op in ops if isinstance(op, Cellwise) and not isinstance(op, Mask)),
+        tuple(op for op in ops if isinstance(op, Adjustment) and not isinstance(op, Mask)),
         next((op for op in ops if isinstance(op, Mask)), None),
         any(isinstance(op, Softmax) for op in ops),
         next((op for op in ops if isinstance(op, Drop)), None),

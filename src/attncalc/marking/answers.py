@@ -34,13 +34,6 @@ from attncalc.reading.syntax.tree import (
 from attncalc.solve.view import step_names
 from attncalc.text import shape_text
 
-# A step that does not happen leaves the values of the one before it.
-_STANDS_IN = {
-    "output": ("context",),
-    "masked": ("biased", "alibi", "capped", "tempered", "scaled", "scores"),
-    "scaled": ("scores",),
-    **dict.fromkeys("qkv", ("positioned", "x")),
-}
 _OTHER_NAMES = {
     "scaledscores": "scaled",
     "maskedscores": "masked",
@@ -190,17 +183,22 @@ class AnswerReader:
         if wanted in self.plan:
             return [self.plan[wanted]]
         if wanted == "result":
-            return [self.plan.last] if not self.plan.last.head else self._named("", "weights")
+            return self._named("", "weights") if self.plan.result[1:] else [self.plan.last]
         prefix, _, name = wanted.rpartition(".")
         name = {**proper_names(PROBLEM_KEYS), **_OTHER_NAMES}.get(folded(name), name)
-        for candidate in (name, *_STANDS_IN.get(name, ())):
-            if candidate in ("positioned", "x") and candidate != name:
-                if self.problem.layers[-1].projections or "memory" in self.problem.inputs:
-                    continue
+        for candidate in (name, *self._stand_ins(name)):
             if steps := self._named(prefix, candidate):
                 return steps
         error = key.error("solve.no-step", step=key.text)
         raise error.suggest("read.choices", names=step_names(self.plan))
+
+    def _stand_ins(self, name: str) -> list[str]:
+        """A step that does not happen leaves the values of the one before it."""
+        if name == "masked":
+            return [step.name for step in self.plan if step.kind.holds == "scores"][::-1]
+        if name in ("q", "k", "v") and "memory" not in self.problem.inputs:
+            return [] if self.plan.last.part.projections else ["positioned", "x"]
+        return {"output": ["context"], "scaled": ["scores"]}.get(name, [])
 
     def _named(self, prefix: str, name: str) -> list[Step]:
         layers = len(self.problem.layers)
@@ -239,7 +237,7 @@ class AnswerReader:
     def one(self, node: Node, step: Step) -> Answer:
         if _is_blank(node):
             return _blank(step, node)
-        labels = self.notation.labels(step.rows, step.shape[0])
+        labels = self.notation.labels(step.rows)
         if isinstance(node, Entries) and not is_file(node):
             rows: dict[int, Node] = {}
             for key, value in node.pairs:
@@ -258,8 +256,8 @@ class AnswerReader:
         grid = upright(grid, self.problem.layout)
         assert grid.decimals is not None
         answer = Answer(grid.values, grid.decimals, grid.node)
-        labels = self.notation.labels(step.rows, step.shape[0])
-        columns = self.notation.labels(step.columns, step.shape[1])
+        labels = self.notation.labels(step.rows)
+        columns = self.notation.labels(step.columns)
         if sorted(grid.header) != sorted(columns) and set(grid.header) <= set(columns):
             _places(grid.header, columns, step, grid.node)
         if order := reordering(grid.header, columns):
@@ -288,7 +286,7 @@ class AnswerReader:
     @staticmethod
     def _placed(step: Step, node: Node, rows: dict[int, tuple[Array, ...]]) -> Answer:
         width = next((len(values) for values, _ in rows.values()), step.shape[1])
-        answer = _blank(step._replace(shape=(step.shape[0], width)), node)
+        answer = _blank(step.resized(step.shape[0], width), node)
         for row, (values, decimals) in rows.items():
             answer.values[row], answer.decimals[row] = values, decimals
         return answer
@@ -300,7 +298,7 @@ class AnswerReader:
             raise node.error("matrix.not-a-row", key=step.id)
         if not grid.by_token:
             return grid.values.ravel(), grid.decimals.ravel()
-        labels = self.notation.labels(step.columns, step.shape[1])
+        labels = self.notation.labels(step.columns)
         columns = _places(grid.labels, labels, step, node)
         if len(columns) != grid.values.size:
             raise node.error("matrix.not-a-row", key=step.id)

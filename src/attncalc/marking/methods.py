@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import ops
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops import copies, linear
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.scores import Adjustment, DivideByRoot
+from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
-from attncalc.engine.scores import Cellwise, DivideByRoot
-from attncalc.engine.weights import Softmax
 from attncalc.marking.rewrites import (
     Change,
     Instead,
@@ -26,7 +26,7 @@ from attncalc.marking.rewrites import (
 def _scale_first(plan: Plan) -> Change:
     def scored(scale: Op) -> Op:
         return Instead(
-            lambda calc, at, q, k: ops.Dot().apply(
+            lambda calc, at, q, k: linear.Dot().apply(
                 calc, at, calc.finished(scale.apply(calc, at, q), "scaled"), k
             )
         )
@@ -34,9 +34,9 @@ def _scale_first(plan: Plan) -> Change:
     change = []
     for scaled in named(plan, "scaled"):
         raw = sibling(plan, scaled, "scores")
-        if raw and isinstance(raw.op, ops.Dot) and isinstance(scaled.op, Cellwise):
+        if raw and isinstance(raw.op, linear.Dot) and isinstance(scaled.op, Adjustment):
             change.append(raw._replace(op=scored(scaled.op)))
-            change.append(scaled._replace(op=ops.Same()))
+            change.append(scaled._replace(op=copies.Same()))
     return change
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from attncalc.engine import ops, scores
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops import copies, linear, scores
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.positions import Alibi, Rotate
+from attncalc.engine.ops.weights import DivideBySum, Softmax
 from attncalc.engine.plan import Plan, Step
-from attncalc.engine.positions import Alibi, Rotate
 from attncalc.engine.problem import ROPE_PAIRINGS, Array, Projection
-from attncalc.engine.weights import DivideBySum, Softmax
 from attncalc.marking.rewrites import Change, instead, masked_weights, named, sibling, zeroed_after
 
 Mistake = Callable[[Plan], Iterator[Change]]
@@ -37,14 +37,17 @@ def _rescaled(op_for: Callable[[float], Op]) -> Mistake:
 
 def _skipped(name: str) -> Mistake:
     def mistake(plan: Plan) -> Iterator[Change]:
-        yield [step._replace(op=ops.Same()) for step in named(plan, name)]
+        yield [step._replace(op=copies.Same()) for step in named(plan, name)]
 
     return mistake
 
 
 def _scale_by_d_model(plan: Plan) -> Iterator[Change]:
     for width in dict.fromkeys(s.shape[1] for s in plan if s.name in ("x", "q") and not s.head):
-        yield [step._replace(op=scores.DivideByRoot(width)) for step in named(plan, "scaled")]
+        scaled = named(plan, "scaled")
+        # Where the model's width is d_k, dividing by its root is no mistake.
+        if not all(isinstance(s.op, scores.DivideByRoot) and s.op.d_k == width for s in scaled):
+            yield [step._replace(op=scores.DivideByRoot(width)) for step in scaled]
 
 
 def _scaled_anyway(plan: Plan) -> Iterator[Change]:
@@ -73,9 +76,9 @@ def _down_columns(calc: Arithmetic, at: Region, given: Array) -> Array:
 
 def _scores_transposed(plan: Plan) -> Iterator[Change]:
     yield [
-        step._replace(inputs=step.inputs[::-1], shape=(step.shape[1], step.shape[0]))
+        step._replace(inputs=step.inputs[::-1]).resized(*step.shape[::-1])
         for step in plan
-        if isinstance(step.op, ops.Dot)
+        if isinstance(step.op, linear.Dot)
     ]
 
 
@@ -83,7 +86,7 @@ def _projection_transposed(plan: Plan) -> Iterator[Change]:
     turned = [
         step._replace(op=replace(step.op, projection=Projection(weight.T, bias)))
         for step in plan
-        if isinstance(step.op, ops.Project)
+        if isinstance(step.op, linear.Project)
         for weight, bias in [step.op.projection]
         if weight.shape[0] == weight.shape[1]
     ]
@@ -94,13 +97,16 @@ def _projection_transposed(plan: Plan) -> Iterator[Change]:
 
 def _mixed_x(plan: Plan) -> Iterator[Change]:
     whole, split = [], []
-    for mix in (step for step in plan if isinstance(step.op, ops.Mix)):
+    for mix in (step for step in plan if isinstance(step.op, linear.Mix)):
         values = source = plan[mix.inputs[1]]
         while source.name == "v" and source.inputs:
             source = plan[source.inputs[0]]
         if source.name != "v":
             whole.append(mix._replace(inputs=(mix.inputs[0], source.id)))
-            if isinstance(values.op, ops.Columns) and plan[values.inputs[0]].shape == source.shape:
+            if (
+                isinstance(values.op, copies.Columns)
+                and plan[values.inputs[0]].shape == source.shape
+            ):
 
                 def mixed(
                     calc: Arithmetic, at: Region, a: Array, x: Array, op: Op = values.op
@@ -113,7 +119,7 @@ def _mixed_x(plan: Plan) -> Iterator[Change]:
 
 
 def _mixed_k(plan: Plan) -> Iterator[Change]:
-    mixes = [step for step in plan if isinstance(step.op, ops.Mix)]
+    mixes = [step for step in plan if isinstance(step.op, linear.Mix)]
     for name in ("k", "k_rotated"):
         yield [
             s._replace(inputs=(s.inputs[0], k.id)) for s in mixes if (k := sibling(plan, s, name))
@@ -148,7 +154,7 @@ def _mask_after_softmax(plan: Plan) -> Iterator[Change]:
 
 
 def _heads_reshaped(plan: Plan) -> Iterator[Change]:
-    def split(columns: ops.Columns) -> Callable[..., Array]:
+    def split(columns: copies.Columns) -> Callable[..., Array]:
         return lambda calc, at, whole: whole.reshape(
             *whole.shape[:-2], -1, whole.shape[-2], columns.width
         )[..., columns.run, :, :]
@@ -156,8 +162,8 @@ def _heads_reshaped(plan: Plan) -> Iterator[Change]:
     def join(calc: Arithmetic, at: Region, *heads: Array) -> Array:
         return np.stack(heads, axis=-3).reshape(*heads[0].shape[:-1], -1)
 
-    splits = [instead(step, split(step.op)) for step in plan if isinstance(step.op, ops.Columns)]
-    joins = [instead(step, join) for step in plan if isinstance(step.op, ops.Concatenate)]
+    splits = [instead(step, split(step.op)) for step in plan if isinstance(step.op, copies.Columns)]
+    joins = [instead(step, join) for step in plan if isinstance(step.op, copies.Concatenate)]
     yield from (splits, joins, splits + joins if splits else [])
 
 
@@ -165,7 +171,7 @@ def _heads_averaged(plan: Plan) -> Iterator[Change]:
     def mean(calc: Arithmetic, at: Region, *heads: Array) -> Array:
         return calc.divide(np.sum(heads, axis=0), calc.exact(len(heads)))
 
-    yield [instead(step, mean) for step in plan if isinstance(step.op, ops.Concatenate)]
+    yield [instead(step, mean) for step in plan if isinstance(step.op, copies.Concatenate)]
 
 
 def _rope_pairing(plan: Plan) -> Iterator[Change]:
@@ -180,7 +186,7 @@ def _rope_pairing(plan: Plan) -> Iterator[Change]:
 def _kv_head_order(plan: Plan) -> Iterator[Change]:
     change = []
     for step in plan:
-        if isinstance(step.op, ops.Columns) and step.head:
+        if isinstance(step.op, copies.Columns) and step.head:
             run = (step.head - 1) % (plan[step.inputs[0]].shape[1] // step.op.width)
             change += [step._replace(op=replace(step.op, run=run))] * (run != step.op.run)
     yield change
@@ -197,7 +203,7 @@ def _causal_offset(plan: Plan) -> Iterator[Change]:
         positions = [
             step._replace(op=replace(step.op, offset=offset))
             for step in plan
-            if isinstance(step.op, Rotate | Alibi) and step.rows == "query"
+            if isinstance(step.op, Rotate | Alibi) and step.per_query
         ]
         yield moved + positions if positions else []
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from attncalc.engine import ops
 from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine.ops import copies, linear
+from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.plan import Step, Trace
 from attncalc.engine.problem import Array
-from attncalc.engine.weights import Normalize, Softmax
 from attncalc.marking.answers import Answer
 from attncalc.marking.precision import distance, precision_of
 from attncalc.messages import Message
@@ -45,9 +45,11 @@ def _of_weights(
 
 def _mixed_values(step: Step, trace: Trace) -> Array | None:
     """The values that a context is a weighted mean of, if it is one."""
-    mixes = [trace.plan[i] for i in step.inputs] if isinstance(step.op, ops.Concatenate) else [step]
+    mixes = (
+        [trace.plan[i] for i in step.inputs] if isinstance(step.op, copies.Concatenate) else [step]
+    )
     for mix in mixes:
-        if not isinstance(mix.op, ops.Mix) or trace.plan[mix.inputs[0]].name != "weights":
+        if not isinstance(mix.op, linear.Mix) or trace.plan[mix.inputs[0]].name != "weights":
             return None
         shares = trace.values[mix.inputs[0]]
         if (shares < 0).any() or (np.abs(shares.sum(axis=1) - 1) > 0.05).any():
@@ -71,7 +73,7 @@ def broken_properties(
             given, token = answer.values[row], notation.row_label(step, row)
             given = np.where(answer.decimals[row] == NAN, np.nan, given)
             breaches = []
-            if isinstance(step.op, Normalize):
+            if step.op.normalizes:
                 scores, keys = trace.values[step.inputs[0]][row], notation.problem.key_tokens
                 softmax = isinstance(step.op, Softmax)
                 breaches = list(_of_weights(given, scores, slacks[row], keys, softmax, token))

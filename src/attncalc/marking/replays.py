@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops import Concatenate
+from attncalc.engine.ops.copies import Concatenate
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 from attncalc.marking.answers import Answer
@@ -45,11 +45,11 @@ def by_habit(plan: Plan, step: Step, answer: Answer) -> Array:
     # Where fewer decimals were carried than written there are many ways to hit by luck, so the
     # whole step must fit, and it must have more than one cell.
     several = answer.filled.sum() > 1
-    step = step._replace(shape=(len(carried), answer.values.shape[1]))
+    step = step.resized(*answer.values.shape)
     for replay in _replays(plan, step, habits):
         fits: Array = distance(answer.values, replay) <= reach
         for columns in heads:
-            rows = fits[..., columns].all(axis=2) & (habits.decimals[:, None] == carried)
+            rows = fits[..., columns].all(axis=2) & (habits.places[:, None] == carried)
             cells[:, columns] |= rows.any(axis=0)[:, None]
         cells |= several and bool(fits.all(axis=(1, 2)).any())
     if finest > FEWEST_DECIMALS and not cells.all():

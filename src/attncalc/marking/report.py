@@ -16,9 +16,9 @@ from attncalc.document import (
     Paragraph,
     Tone,
 )
-from attncalc.engine import ops
+from attncalc.engine.ops import linear
+from attncalc.engine.ops.weights import Normalize
 from attncalc.engine.plan import Step
-from attncalc.engine.weights import Normalize
 from attncalc.locales import language, say
 from attncalc.marking.answers import misshapen
 from attncalc.marking.precision import precision_of
@@ -143,8 +143,8 @@ class Reporter:
     def _source(self, step: Step, column: int) -> tuple[Step, int]:
         """The step that computes a cell which this one only copies."""
         plan = self.marking.plan
-        while isinstance(step.op, ops.Concatenate | ops.Columns | ops.Same):
-            column += step.op.run * step.op.width if isinstance(step.op, ops.Columns) else 0
+        while (start := step.op.copied_from()) is not None:
+            column += start
             for source in step.inputs:
                 if column < plan[source].shape[1]:
                     step = plan[source]
@@ -169,9 +169,9 @@ class Reporter:
         for step in trace.plan.leading_to([last.id]):
             if step.id in changed or not changed.isdisjoint(step.inputs):
                 changed.add(step.id)
-                if step.id != last.id and step.rows == last.rows and step.columns == "key":
+                if step.id != last.id and step.rows.name == last.rows.name and step.over_keys:
                     blocks += working.row(step, row)
-        if isinstance(last.op, Normalize | ops.Mix) or last.name == "masked":
+        if isinstance(last.op, Normalize | linear.Mix) or last.name == "masked":
             blocks += working.row(last, row)
         else:
             blocks += [Equation(line) for s, c in sources if (line := working.cell(s, row, c))]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.scores import Mask
 from attncalc.engine.plan import Plan, Step, evaluate
 from attncalc.engine.problem import Array
-from attncalc.engine.scores import Mask
 from attncalc.messages import InputError
 
 Change = list[Step]  # these replace the steps with the same ids

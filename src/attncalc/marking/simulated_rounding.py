@@ -8,12 +8,13 @@ from itertools import product
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops import Edited
+from attncalc.engine.ops.copies import Edited
 from attncalc.engine.problem import Array
 
 _PRODUCTS_AT_ONCE = 4_000_000
 _CELLS_LOOKED_AT = 10_000
-# 64ths and 20ths are chosen, not rounded. From there on, the index is the number of decimals.
+# Inputs that are all multiples of 1/64 or 1/20 were chosen so, and were not rounded for print.
+# For the other entries, the index is the number of decimals.
 _GRAINS = np.array([64, 20, *(10**decimals for decimals in range(2, 9))])
 
 
@@ -63,11 +64,11 @@ class Habits(Crowd):
     def __init__(self, precisions: list[tuple[int, bool]]) -> None:
         """A precision is a number of decimals, and whether the rest is cut off, not rounded."""
         rows = [(*p, *traits) for p in precisions for traits in product((False, True), repeat=5)]
-        self.decimals, *traits = np.array(rows).T
+        self.places, *traits = np.array(rows).T
         self.cuts, self.inputs, self.roots, self.exponentials, self.products, shifts = (
             trait.astype(bool) for trait in traits
         )
-        super().__init__(10.0**-self.decimals, shifts)
+        super().__init__(10.0**-self.places, shifts)
 
     def _written(self, value: Array, who: Array) -> Array:
         unit = self.each(self.unit, value)
@@ -122,6 +123,8 @@ class Shortcuts(Crowd):
 
 class Noisy(Crowd):
     """Every rounding that a person or a float32 could make, replaced by a random error."""
+
+    decimals: int
 
     def __init__(self, size: int, decimals: int, epsilon: float, printed_inputs: bool) -> None:
         super().__init__(np.full(size, 10.0**-decimals), np.arange(size) % 2 == 0)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attncalc.engine import kinds
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 from attncalc.marking.answers import Answer
@@ -84,7 +85,7 @@ class Judge:
         wrong: Array = off > self.allowance(plan, step, answer, expected)
         if self.fixed or not wrong.any() or (answer.decimals == BINARY).any():
             return wrong
-        if step.name == "weights":
+        if step.kind is kinds.WEIGHTS:
             wrong &= ~_makes_up_one(answer, wrong)[:, None]
         return wrong & ~by_habit(plan, step, answer) if wrong.any() else wrong
 

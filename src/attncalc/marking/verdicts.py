@@ -64,11 +64,7 @@ class _Marker:
     def _with_hidden(self, step: Step, answer: Answer) -> Answer:
         """A hugely negative score as -inf, and a mask that was applied early as right."""
         expected, given = self.truth.values[step.id], answer.values
-        if (
-            step.columns != "key"
-            or step.name in ("weights", "dropped")
-            or given.shape != step.shape
-        ):
+        if step.kind.holds != "scores" or given.shape != step.shape:
             return answer
         with np.errstate(all="ignore"):
             huge = (given <= _MEANS_HIDDEN) & (
@@ -87,7 +83,7 @@ class _Marker:
             step = plan[key]
             op = Written(step.op, values, reach)
             steps.append(
-                step._replace(op=op, inputs=() if whole else step.inputs, shape=values.shape)
+                step._replace(op=op, inputs=() if whole else step.inputs).resized(*values.shape)
             )
         return plan.replacing(steps)
 

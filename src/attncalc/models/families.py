@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attncalc.engine.problem import Array, Layer, Problem, Projection
+from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
 from attncalc.messages import InputError
 from attncalc.models import blocks
 from attncalc.models.checkpoint import Settings, Tensors
@@ -77,8 +77,8 @@ class Bert(Family):
         stem, size = f"encoder.layer.{index}.attention", (self.width, self.width)
         weights = {n[0]: self._linear(f"{stem}.self.{n}", *size) for n in ("query", "key", "value")}
         output = self._linear(f"{stem}.output.dense", *size)
-        layer = Layer((weights,), output, self.heads, self.heads, causal=self.causal)
-        return Problem(tokens, tokens, {"x": x}, (layer,))
+        attention = Attention((weights,), output, self.heads, self.heads, causal=self.causal)
+        return Problem(tokens, tokens, {"x": x}, (Layer((attention,)),))
 
     def after(self, index: int, x: Array, attended: Array) -> Array:
         stem = f"encoder.layer.{index}"
@@ -111,7 +111,7 @@ class Gpt2(Family):
     def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
         weight, bias = self._conv(f"h.{index}.attn.c_attn", self.width, 3 * self.width)
         thirds = map(Projection, np.split(weight, 3, axis=1), np.split(np.asarray(bias), 3))
-        layer = Layer(
+        attention = Attention(
             (dict(zip("qkv", thirds, strict=True)),),
             self._conv(f"h.{index}.attn.c_proj", self.width, self.width),
             self.heads,
@@ -121,7 +121,7 @@ class Gpt2(Family):
             causal=self.causal,
         )
         normed = self._layer_norm(f"h.{index}.ln_1", x, self.epsilon)
-        return Problem(tokens, tokens, {"x": normed}, (layer,))
+        return Problem(tokens, tokens, {"x": normed}, (Layer((attention,)),))
 
     def after(self, index: int, x: Array, attended: Array) -> Array:
         x = x + attended
@@ -179,10 +179,15 @@ class Llama(Family):
             for name, heads in (("q", self.heads), ("k", self.kv_heads), ("v", self.kv_heads))
         }
         output = self._linear(f"{stem}.o_proj", self.heads * self.d_k, self.width, bias)
-        layer = Layer((weights,), output, self.heads, self.kv_heads, causal=self.causal)
+        attention = Attention((weights,), output, self.heads, self.kv_heads, causal=self.causal)
         inputs = {"x": self._norm(f"layers.{index}.input_layernorm", x)}
         return Problem(
-            tokens, tokens, inputs, (layer,), positions="rope-half", position_base=self.base
+            tokens,
+            tokens,
+            inputs,
+            (Layer((attention,)),),
+            positions="rope-half",
+            position_base=self.base,
         )
 
     def after(self, index: int, x: Array, attended: Array) -> Array:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import evaluate
-from attncalc.engine.problem import Array, Problem
+from attncalc.engine.problem import Array, Layer, Problem
 from attncalc.messages import InputError
 from attncalc.models.checkpoint import Settings, Tensors
 from attncalc.models.families import family_of
@@ -54,7 +55,7 @@ class Model:
         for index in range(family.layers):
             plan = build(family.attention(index, x, tokens))
             values = evaluate(plan, self.calc).values
-            yield np.stack([values[step.id] for step in plan if step.name == "weights"])
+            yield np.stack([values[step.id] for step in plan.of_kind(kinds.WEIGHTS)])
             if index + 1 < family.layers:
                 x = family.after(index, x, values[plan.last.id])
             progress(index + 1, family.layers)
@@ -62,12 +63,12 @@ class Model:
 
 def from_projections(problem: Problem, calc: Arithmetic, head: int | None = None) -> Problem:
     """The same layer, or one head of it, starting from its queries, keys and values."""
-    plan, layer = build(problem), problem.layers[0]
-    head = head if layer.heads > 1 else None
-    steps = [step for step in plan if step.name in ("q", "k", "v") and step.head == head]
+    plan, part = build(problem), problem.layers[0].attention
+    head = head if part.heads > 1 else None
+    steps = [step for step in plan.of_kind(*kinds.QKV) if step.head == head]
     values = evaluate(plan.leading_to(step.id for step in steps), calc).values
-    layer = layer._replace(projections=(), output=None)
+    part = part._replace(projections=(), output=None)
     return problem._replace(
         inputs={step.name: values[step.id] for step in steps},
-        layers=(layer._replace(heads=1, kv_heads=1) if head else layer,),
+        layers=(Layer((part._replace(heads=1, kv_heads=1) if head else part,)),),
     )

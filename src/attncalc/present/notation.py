@@ -1,32 +1,15 @@
 """The name, symbol and formula of each step, and the labels of its rows and columns."""
 
-from attncalc.engine import ops, positions, scores, weights
+from attncalc.engine.ops import base, copies, linear, positions, scores, weights
 from attncalc.engine.plan import Axis, Plan, Step
 from attncalc.engine.problem import Problem
 from attncalc.locales import say
 from attncalc.text import Line, math, numbered, words
 
-_SYMBOLS = {
-    "x": "X",
-    "memory": "M",
-    "positions": "P",
-    "positioned": "X_pos",
-    "q": "Q",
-    "k": "K",
-    "v": "V",
-    "q_rotated": "Q_rot",
-    "k_rotated": "K_rot",
-    "scores": "S",
-    "weights": "A",
-    "dropped": "A_drop",
-    "context": "Z",
-    "output": "Y",
-    "residual": "R",
-}
 # In these templates {0} and {1} are the symbols of the step's inputs.
-_FORMULAS: dict[type[ops.Op], str] = {
-    ops.Add: "{0} + {1}",
-    ops.Additive: "w_a·tanh(q_i + k_j)",
+_FORMULAS: dict[type[base.Op], str] = {
+    linear.Add: "{0} + {1}",
+    linear.Additive: "w_a·tanh(q_i + k_j)",
     positions.Sinusoid: "(sin θ, cos θ)",
     positions.Rotate: "rotate({0}, θ)",
     positions.Alibi: "{0} - m×|i - j|",
@@ -43,7 +26,7 @@ _FORMULAS: dict[type[ops.Op], str] = {
 
 
 def symbol(step: Step) -> str:
-    base = _SYMBOLS.get(step.name, f"S_{step.name}")
+    base = step.kind.symbol
     return f"{base}_{step.head}" if step.head and base in "QKVZ" else base
 
 
@@ -59,52 +42,49 @@ class Notation:
         return say(key, row=say(f"steps.{row}"), column=say(f"steps.{column}"), **arguments)
 
     def name(self, step: Step) -> Line:
-        joined = isinstance(step.op, ops.Concatenate)
+        joined = isinstance(step.op, copies.Concatenate)
         return say("steps.concatenation" if joined else f"steps.{step.name}")
 
     def formula(self, step: Step) -> Line:
         right = self._right_side(step.op, [symbol(self.plan[source]) for source in step.inputs])
         return math(f"{symbol(step)} = {right}" if right else symbol(step))
 
-    def _right_side(self, op: ops.Op, inputs: list[str]) -> str:
+    def _right_side(self, op: base.Op, inputs: list[str]) -> str:
         def product(left: str, right: str) -> str:
             return f"{right}·{left}" if self.transposed else f"{left}·{right}"
 
         match op:
-            case ops.Project():
+            case linear.Project():
                 weight = f"W_{op.letter}" + "ᵀ" * (self.problem.layout == "out-in")
                 bias = "" if op.projection.bias is None else f" + b_{op.letter}"
                 return product(inputs[0], weight) + bias
-            case ops.Dot():
+            case linear.Dot():
                 return product(inputs[0], f"{inputs[1]}ᵀ")
-            case ops.Mix():
+            case linear.Mix():
                 return product(*inputs)
-            case ops.Columns():
+            case copies.Columns():
                 first, last = op.run * op.width + 1, (op.run + 1) * op.width
                 run = str(first) if first == last else f"{first}…{last}"
                 return f"{inputs[0]}[{run}, :]" if self.transposed else f"{inputs[0]}[:, {run}]"
-            case ops.Concatenate():
+            case copies.Concatenate():
                 heads = inputs if len(inputs) < 5 else [inputs[0], "…", inputs[-1]]
                 return f"[{('; ' if self.transposed else ' | ').join(heads)}]"
         return _FORMULAS.get(type(op), "").format(*inputs)
 
-    def labels(self, axis: Axis, count: int) -> tuple[str, ...]:
+    def labels(self, axis: Axis) -> tuple[str, ...]:
         problem = self.problem
-        if axis in ("query", "key"):
-            return problem.tokens if axis == "query" else problem.key_tokens
-        if axis == "input" and len(problem.features) == count:
-            return problem.features
-        return numbered(count)
+        named = {"query": problem.tokens, "key": problem.key_tokens, "input": problem.features}
+        return named.get(axis.name) or numbered(axis.size)
 
     def row_label(self, step: Step, row: int) -> str:
-        return self.labels(step.rows, step.shape[0])[row]
+        return self.labels(step.rows)[row]
 
     def column_label(self, step: Step, column: int) -> str:
-        return self.labels(step.columns, step.shape[1])[column]
+        return self.labels(step.columns)[column]
 
     def cell(self, step: Step, row: int, column: int) -> Line:
         labels = [self.row_label(step, row), self.column_label(step, column)]
         first, second = labels[::-1] if self.transposed else labels
-        if isinstance(step.op, ops.Dot):
+        if isinstance(step.op, linear.Dot):
             return (*words(first), *math(" · "), *words(second))
         return (*math(symbol(step)), *words(f"[{first}, {second}]"))

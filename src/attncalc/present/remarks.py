@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.document import Block, Paragraph
-from attncalc.engine import ops, positions, scores, weights
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.builder import unscaled_reason
+from attncalc.engine.ops import base, copies, linear, positions, scores, weights
 from attncalc.engine.plan import Step
 from attncalc.engine.problem import Array
 from attncalc.locales import say
@@ -22,16 +22,16 @@ _NAMED = 12  # tokens or heads in a closing line
 
 
 def purpose(step: Step, notation: Notation) -> Line:
-    op, problem = step.op, notation.problem
-    layer = problem.layers[step.layer - 1]
+    op = step.op
+    layer = step.part
     match op:
-        case ops.Edited():
+        case copies.Edited():
             return say("steps.edited")
-        case ops.Given():
+        case copies.Given():
             key = step.name if step.name in ("x", "memory", "positions") else "given"
-        case ops.Project():
+        case linear.Project():
             key = step.name
-        case ops.Add():
+        case linear.Add():
             key = step.name
         case positions.Sinusoid():
             return notation.say("explain.sinusoid", base=f"{op.base:g}", width=op.width)
@@ -39,7 +39,7 @@ def purpose(step: Step, notation: Notation) -> Line:
             return notation.say(f"explain.{op.pairing}", base=f"{op.base:g}", width=op.width)
         case positions.Alibi():
             return say("explain.alibi", exponent=f"{op.exponent:g}")
-        case ops.Columns():
+        case copies.Columns():
             shared = layer.kv_heads < layer.heads and step.name != "q"
             key = "shared-columns" if shared else "columns"
             return notation.say(f"explain.{key}", run=op.run + 1, width=op.width)
@@ -56,7 +56,7 @@ def purpose(step: Step, notation: Notation) -> Line:
 def settings(step: Step, work: Solution, writer: eq.Writer) -> Iterator[Block]:
     """The numbers behind a formula's letters. The scale is always stated."""
     op, calc, problem = step.op, work.trace.calc, work.problem
-    letters: dict[type[ops.Op], tuple[str, str]] = {
+    letters: dict[type[base.Op], tuple[str, str]] = {
         scores.Divide: ("T", "divisor"),
         scores.Softcap: ("c", "cap"),
         scores.Multiply: ("scale", "factor"),
@@ -72,9 +72,9 @@ def settings(step: Step, work: Solution, writer: eq.Writer) -> Iterator[Block]:
         value = calc.take(getattr(op, attribute))[0, 0]
         yield Paragraph(say("steps.as-given", setting=writer.chain(math(letter), value)), "note")
     elif isinstance(op, weights.Normalize):
-        if reason := unscaled_reason(problem, problem.layers[step.layer - 1]):
+        if reason := unscaled_reason(problem, step.part):
             yield Paragraph(say(f"steps.unscaled-{reason}"), "note")
-    elif isinstance(op, ops.Dot) and work.plan[step.inputs[0]].name in ("x", "positioned"):
+    elif isinstance(op, linear.Dot) and work.plan[step.inputs[0]].name in ("x", "positioned"):
         if "memory" not in problem.inputs:
             source = symbol(work.plan[step.inputs[0]])
             yield Paragraph(say("steps.no-projections", source=source), "note")
@@ -123,7 +123,7 @@ def _strongest(step: Step, work: Solution, places: int) -> Line:
 def closing_lines(work: Solution, places: int) -> Iterator[Block]:
     layer = work.result[0].layer
     shares = [step for step in work.trace.plan if step.layer == layer and step.name == "weights"]
-    steps = shares or [step for step in work.result if step.columns == "key"]
+    steps = shares or [step for step in work.result if step.over_keys]
     for step in steps[:_NAMED]:
         key = f"steps.strongest-{'weights' if shares else 'scores'}" + "-head" * bool(step.head)
         yield Paragraph(say(key, head=step.head, links=_strongest(step, work, places)))

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from attncalc.document import Block, Document, Heading, Paragraph
-from attncalc.engine import ops, scores, weights
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine.ops import copies, linear, scores, weights
 from attncalc.engine.plan import Step
 from attncalc.engine.problem import Array
 from attncalc.locales import language, say
@@ -15,7 +16,7 @@ from attncalc.present.notation import Notation
 from attncalc.present.tables import Style, matrix_blocks
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
-from attncalc.text import Line, as_text, math, shape_text, words
+from attncalc.text import Line, as_text, math, numbered, shape_text, words
 
 _WORKED_IN_FULL = 100  # cells that need arithmetic, in a problem that is small
 _CELL_WORKINGS = 50_000
@@ -30,17 +31,14 @@ def parameter_blocks(step: Step, notation: Notation, style: Style) -> Iterator[B
     """The matrices that an op holds, as the problem file wrote them."""
     op, turn = step.op, notation.problem.layout != "in-out"
     held: list[tuple[str, Array, bool]] = []
-    if isinstance(op, ops.Project):
+    if isinstance(op, linear.Project):
         held.append((f"W_{op.letter}", op.projection.weight, turn))
         if op.projection.bias is not None:
             held.append((f"b_{op.letter}", op.projection.bias[None], notation.transposed))
-    elif isinstance(op, ops.Additive):
+    elif isinstance(op, linear.Additive):
         held.append(("w_a", op.w_a[None], notation.transposed))
     for name, values, turn in held:
-        labels = (
-            notation.labels("feature", len(values)),
-            notation.labels("feature", values.shape[1]),
-        )
+        labels = numbered(len(values)), numbered(values.shape[1])
         shape = shape_text(values.shape, turn)
         yield Paragraph(say("steps.parameter", name=math(name), shape=shape), "note")
         if style.hand is not None:
@@ -76,13 +74,13 @@ class _Report:
         work = self.work
         if work.view.query is not None:
             return work.view.query
-        copied = (*ops.COPIES, scores.Mask)
+        copied = (copies.Copy, scores.Mask)
         cells = sum(step.cells for step in work.shown if not isinstance(step.op, copied))
         tokens = len(work.problem.tokens)
         if self.style.full or tokens == 1 or (cells <= _WORKED_IN_FULL and tokens <= 4):
             return None
         # Under a causal mask the first token sees only itself, and shows nothing.
-        return 1 if tokens < 4 or not work.problem.layers[0].causal else 2
+        return 1 if tokens < 4 or not work.problem.layers[0].attention.causal else 2
 
     def blocks(self) -> Iterator[Block]:
         work, style = self.work, self.style
@@ -99,7 +97,7 @@ class _Report:
             if (step.layer, step.head) != section and (title := self._section(step)):
                 yield Heading(2, title)
             section = (step.layer, step.head)
-            if work.problem.tile and isinstance(step.op, ops.Mix):
+            if work.problem.tile and isinstance(step.op, linear.Mix):
                 from attncalc.present.tiles import tile_blocks
 
                 yield from tile_blocks(work, step, style, self.working.writer, self.focus)
@@ -109,17 +107,17 @@ class _Report:
     def _section(self, step: Step) -> Line:
         layers = self.work.problem.layers
         if step.head:
-            part = say("steps.head", head=step.head, heads=layers[step.layer - 1].heads)
+            part = say("steps.head", head=step.head, heads=step.part.heads)
         else:
-            joins = isinstance(step.op, ops.Concatenate)
+            joins = isinstance(step.op, copies.Concatenate)
             part = say("steps.all-heads") if joins else ()
         if len(layers) == 1:
             return part
         return say("steps.layer-part" if part else "steps.layer", layer=step.layer, part=part)
 
     def _labels(self, step: Step) -> tuple[list[str], tuple[str, ...]]:
-        rows = self.notation.labels(step.rows, step.shape[0])
-        columns = self.notation.labels(step.columns, step.shape[1])
+        rows = self.notation.labels(step.rows)
+        columns = self.notation.labels(step.columns)
         return [rows[row] for row in self.work.rows(step)], columns
 
     def _step(self, step: Step) -> Iterator[Block]:
@@ -127,14 +125,14 @@ class _Report:
         if not style.explain:
             yield from self._on_the_way(step)
         yield step_heading(self.notation, step)
-        if style.explain or isinstance(step.op, ops.Edited):
+        if style.explain or isinstance(step.op, copies.Edited):
             yield Paragraph(remarks.purpose(step, self.notation))
         yield from remarks.settings(step, work, self.working.writer)
         if style.explain:
             yield from parameter_blocks(step, self.notation, style)
             yield from self._worked_rows(step)
         yield from self._table(step)
-        if isinstance(step.op, ops.Given) and style.decimals is None and style.hand is None:
+        if isinstance(step.op, copies.Given) and style.decimals is None and style.hand is None:
             yield from remarks.tiny_inputs(work.matrix(step), style.places)
         yield from remarks.saturation(step, work)
 
@@ -147,7 +145,7 @@ class _Report:
             if blocks and not isinstance(step.op, scores.Mask) and step.shape[0] > 1:
                 key = (
                     "explain.for-key"
-                    if step.rows == "key" and self.focus is not None
+                    if not step.per_query and self.focus is not None
                     else "explain.for"
                 )
                 yield Paragraph(say(key, token=self.notation.row_label(step, row)), "note")
@@ -175,7 +173,7 @@ class _Report:
                 unseen=self._unseen(step),
                 row_sums=np.array([part.total for part in parts]),
             )
-        elif work.view.command == "mix" and isinstance(step.op, ops.Mix) and len(rows) == 1:
+        elif work.view.command == "mix" and isinstance(step.op, linear.Mix) and len(rows) == 1:
             name = say("steps.weighted", token=work.problem.tokens[rows[0]])
             weighted = working.weighted(step, rows[0])
             shape = shape_text(weighted.shape, turn)
@@ -187,14 +185,14 @@ class _Report:
             )
 
     def _unseen(self, step: Step) -> Array | None:
-        if not isinstance(step.op, weights.Normalize):
+        if not step.op.normalizes:
             return None
         return np.asarray(self.work.matrix(self.work.plan[step.inputs[0]]) == HIDDEN)
 
     def _table(self, step: Step) -> Iterator[Block]:
         work = self.work
         values, rows, unseen = work.matrix(step), work.rows(step), self._unseen(step)
-        is_weights = step.name in ("weights", "dropped")
+        is_weights = step.kind.holds == "weights"
         section = self._section(step) if step.head or len(work.problem.layers) > 1 else ()
         name = as_text(self.notation.name(step))
 
@@ -209,7 +207,7 @@ class _Report:
             self._labels(step),
             self.style,
             turn=self.notation.transposed,
-            by_key=step.columns == "key",
+            by_key=step.over_keys,
             is_weights=is_weights,
             unseen=unseen,
             row_sums=row_sums,
@@ -234,6 +232,6 @@ def report(work: Solution, style: Style, comparisons: Sequence[Solution] = ()) -
     for other in comparisons:
         title = as_text(say("steps.compare", title=other.problem.title))
         blocks += titled(title, other.problem.description, 2)
-        ends = [step for step in other.shown if step.name == "weights" or step in other.result]
+        ends = [step for step in other.shown if step.kind is kinds.WEIGHTS or step in other.result]
         blocks += step_blocks(other._replace(shown=ends), style._replace(explain=False))
     return Document(work.problem.title or "attncalc", language.get(), blocks)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.document import Block, Equation, Paragraph
-from attncalc.engine import ops, positions, scores, weights
 from attncalc.engine.arithmetic import HIDDEN, needs_shift
+from attncalc.engine.ops import base, linear, positions, scores, weights
 from attncalc.engine.plan import Step, Trace
 from attncalc.engine.problem import Array
 from attncalc.locales import say
@@ -32,7 +32,7 @@ class Working:
         self.trace = trace
         self.calc = trace.calc
         self.notation = notation
-        self.by_hand = trace.calc.dtype == object
+        self.by_hand = trace.calc.decimals is not None
         self.writer = eq.Writer(decimals, self.by_hand, notation.problem.spellings)
         self.full = full
 
@@ -74,21 +74,21 @@ class Working:
     def _forms(self, step: Step, row: int, column: int) -> list[Any]:
         """The ways of writing one cell, before its value."""
         op, calc = step.op, self.calc
-        if isinstance(op, scores.Cellwise):
+        if isinstance(op, scores.Adjustment):
             return self._adjustment(op, self._input(step, row)[column], row, column)
         match op:
-            case ops.Add():
+            case linear.Add():
                 return [eq.plus(*(self._input(step, row, side)[column] for side in (0, 1)))]
-            case ops.Project():
+            case linear.Project():
                 weight, bias = op.projection
                 extra = [] if bias is None else [calc.take(bias[column])[0, 0]]
                 return self._dot(self._input(step, row), calc.take(weight[:, column])[0], *extra)
-            case ops.Dot():
+            case linear.Dot():
                 return self._dot(self._input(step, row), self._input(step, column, 1))
-            case ops.Mix():
+            case linear.Mix():
                 values = self.trace.values[step.inputs[1]]
                 return self._dot(self._input(step, row), values[:, column])
-            case ops.Additive():
+            case linear.Additive():
                 q, k, w_a = (
                     self._input(step, row),
                     self._input(step, column, 1),
@@ -141,7 +141,7 @@ class Working:
             combine(*calc.multiply(numbers, waves)),
         ]
 
-    def _adjustment(self, op: scores.Cellwise, score: Any, row: int, column: int) -> list[Any]:
+    def _adjustment(self, op: scores.Adjustment, score: Any, row: int, column: int) -> list[Any]:
         calc, at = self.calc, _one_cell(row, column)
         if score == HIDDEN:
             return []
@@ -195,9 +195,9 @@ class Working:
         return blocks
 
     def row(self, step: Step, row: int) -> list[Block]:
-        if isinstance(step.op, weights.Normalize):
+        if step.op.normalizes:
             return self._normalization(step, row)
-        if isinstance(step.op, ops.Mix):
+        if isinstance(step.op, linear.Mix):
             return self._mix(step, row)
         if isinstance(step.op, scores.Mask):
             hidden = np.flatnonzero(self.trace.row(step.id, row) == HIDDEN).tolist()
@@ -266,5 +266,5 @@ class Working:
         return self._each(keys, weighted_vector) + self._each(columns, total)
 
 
-def _one_cell(row: int, column: int) -> ops.Region:
-    return ops.Region(np.array([row]), range(column, column + 1))
+def _one_cell(row: int, column: int) -> base.Region:
+    return base.Region(np.array([row]), range(column, column + 1))

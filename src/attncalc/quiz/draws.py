@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan, Step, evaluate
-from attncalc.engine.problem import Array, Layer, Problem, Projection
+from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
 from attncalc.locales import say
 from attncalc.marking.mistakes import MISTAKES
 from attncalc.marking.rewrites import attempt
@@ -45,15 +46,15 @@ class _Dice:
     def values(self, rows: int, columns: int) -> Array:
         return self.matrix(rows, columns, (-2, -1, 0, 1, 2, 3, 4))
 
-    def projected(self, heads: int = 1, **options: Any) -> tuple[dict[str, Array], Layer]:
+    def projected(self, heads: int = 1, **options: Any) -> tuple[dict[str, Array], Attention]:
         # x is narrower than d_k, so that dividing by the root of the wrong width shows.
         width = 2 if self.tokens < 4 else 3
         sparse = (0, 0, 0, 1, 1, -1) if self.tokens > 2 else (0, 0, 1, 1, -1, 2)
         weights = {name: Projection(self.matrix(width, D_K * heads, sparse)) for name in "qk"}
         weights["v"] = Projection(self.values(width, 2 * heads))
         output = Projection(self.matrix(2 * heads, 2)) if heads > 1 else None
-        layer = Layer((weights,), output, heads, heads, **options)
-        return {"x": self.matrix(self.tokens, width, (0, 1, 1, -1, 2))}, layer
+        attention = Attention((weights,), output, heads, heads, **options)
+        return {"x": self.matrix(self.tokens, width, (0, 1, 1, -1, 2))}, attention
 
     def given(self, queries: int, keys: int, heads: int = 1, kv_heads: int = 1) -> dict[str, Array]:
         return {
@@ -63,20 +64,22 @@ class _Dice:
         }
 
 
-def _score(dice: _Dice) -> tuple[dict[str, Array], Layer]:
-    return {name: dice.values(dice.tokens, D_K) for name in "qk"}, Layer()
+def _score(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+    return {name: dice.values(dice.tokens, D_K) for name in "qk"}, Attention()
 
 
-def _softmax(dice: _Dice) -> tuple[dict[str, Array], Layer]:
-    return {"scores": dice.matrix(dice.tokens, dice.tokens, (-2, 0, 1, 2, 3, 4, 6))[None]}, Layer()
+def _softmax(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+    return {
+        "scores": dice.matrix(dice.tokens, dice.tokens, (-2, 0, 1, 2, 3, 4, 6))[None]
+    }, Attention()
 
 
-def _decode(dice: _Dice) -> tuple[dict[str, Array], Layer]:
-    return dice.given(2, dice.tokens + 1), Layer(causal=True, offset=dice.tokens - 1)
+def _decode(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+    return dice.given(2, dice.tokens + 1), Attention(causal=True, offset=dice.tokens - 1)
 
 
 class Topic(NamedTuple):
-    draw: Callable[[_Dice], tuple[dict[str, Array], Layer]]
+    draw: Callable[[_Dice], tuple[dict[str, Array], Attention]]
     last: str | None = None  # the last step asked for, if the problem goes further
     positions: str | None = None
 
@@ -84,12 +87,16 @@ class Topic(NamedTuple):
 TOPICS = {
     "score": Topic(_score, "scaled"),
     "softmax": Topic(_softmax),
-    "mix": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer())),
+    "mix": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Attention())),
     "qkv": Topic(lambda dice: dice.projected()),
-    "causal": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer(causal=True))),
+    "causal": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Attention(causal=True))),
     "multihead": Topic(lambda dice: dice.projected(heads=2)),
-    "rope": Topic(lambda dice: (dice.given(dice.tokens, dice.tokens), Layer()), None, "rope-half"),
-    "grouped": Topic(lambda dice: (dice.given(2, dice.tokens, 4, 2), Layer(heads=4, kv_heads=2))),
+    "rope": Topic(
+        lambda dice: (dice.given(dice.tokens, dice.tokens), Attention()), None, "rope-half"
+    ),
+    "grouped": Topic(
+        lambda dice: (dice.given(2, dice.tokens, 4, 2), Attention(heads=4, kv_heads=2))
+    ),
     "decode": Topic(_decode),
 }
 
@@ -97,19 +104,22 @@ TOPICS = {
 def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
     for step in plan:
         matrix = values[step.id]
-        if np.abs(matrix[matrix != HIDDEN]).max() > (2 if step.name == "scores" else 1) * _LARGEST:
+        if (
+            np.abs(matrix[matrix != HIDDEN]).max()
+            > (2 if step.kind is kinds.SCORES else 1) * _LARGEST
+        ):
             return False
-        if step.name in ("x", "q", "k", "v", "scores"):
+        if step.kind in (kinds.X, *kinds.QKV, kinds.SCORES):
             distinct = len({tuple(row) for row in matrix.tolist()}) == len(matrix)
             if not distinct or not matrix.any(axis=1).all():
                 return False
         if (
-            step.name == "scores"
+            step.kind is kinds.SCORES
             and matrix.shape == matrix.T.shape
             and np.allclose(matrix, matrix.T)
         ):
             return False
-        if step.name == "weights":
+        if step.kind is kinds.WEIGHTS:
             rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
             if any(row.max() > _SATURATED or np.ptp(row) < 0.05 for row in rows):
                 return False
@@ -120,8 +130,6 @@ def _shows_every_mistake(plan: Plan, values: dict[str, Array]) -> bool:
     right = values[plan.last.id]
     for mistake in MISTAKES.values():
         for change in filter(None, mistake(plan)):
-            if all(_same_scale(plan[step.id], step) for step in change):
-                continue
             wrong = attempt(plan.replacing(change), plan.last.id, Arithmetic())
             result = wrong[plan.last.id] if wrong else None
             if result is not None and result.shape == right.shape:
@@ -130,26 +138,17 @@ def _shows_every_mistake(plan: Plan, values: dict[str, Array]) -> bool:
     return True
 
 
-def _same_scale(step: Step, other: Step) -> bool:
-    """Where the model's width is d_k, dividing by its root is no mistake."""
-    return (
-        step.name == "scaled"
-        and type(step.op) is type(other.op)
-        and vars(step.op) == vars(other.op)
-    )
-
-
 def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
     topic, dice = TOPICS[topic_name], _Dice(f"{topic_name} {size} {seed} {number}", TOKENS[size])
     for _ in range(_DRAWS):
-        inputs, layer = topic.draw(dice)
+        inputs, attention = topic.draw(dice)
         first = next(iter(inputs.values()))
         keys = tuple("ABCDE"[: len(inputs.get("k", first[0] if first.ndim == 3 else first))])
         problem = Problem(
             tokens=keys[-first.shape[-2] :],
             key_tokens=keys,
             inputs=inputs,
-            layers=(layer,),
+            layers=(Layer((attention,)),),
             d_k=D_K if "scores" in inputs else None,
             positions=topic.positions,
             position_base=100.0 if topic.positions else Problem._field_defaults["position_base"],
@@ -161,6 +160,6 @@ def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
             title = say(
                 "quiz.title", topic=say(f"quiz.topic-{topic_name}"), seed=seed, number=number
             )
-            asked = [s for s in plan if s.inputs and not (s.head and s.name in ("q", "k", "v"))]
+            asked = [s for s in plan if s.inputs and s.op.storage != "view"]
             return Exercise(problem._replace(title=as_text(title)), plan, asked)
     raise InputError("quiz.no-draw")

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from attncalc.document import Block, Cell, Document, Heading, Matrix, Paragraph
+from attncalc.engine import kinds
 from attncalc.engine.hand import Hand
-from attncalc.engine.ops import Given
+from attncalc.engine.ops.copies import Given
 from attncalc.engine.plan import Step, evaluate
 from attncalc.locales import language, say
 from attncalc.present.notation import Notation
@@ -43,13 +44,12 @@ def key_answers(exercise: Exercise) -> dict[str, Any]:
 
 
 def _labels(notation: Notation, step: Step) -> tuple[list[str], list[str]]:
-    rows, columns = step.shape
-    return list(notation.labels(step.rows, rows)), list(notation.labels(step.columns, columns))
+    return list(notation.labels(step.rows)), list(notation.labels(step.columns))
 
 
 def statement(exercise: Exercise) -> Iterator[Block]:
     problem, notation = exercise.problem, Notation(exercise.problem, exercise.plan)
-    layer = problem.layers[0]
+    layer = problem.layers[0].attention
     yield from titled(problem.title, "")
     yield Paragraph(say("quiz.task", d_k=D_K, decimals=DECIMALS))
     if layer.heads > 1:
@@ -57,7 +57,7 @@ def statement(exercise: Exercise) -> Iterator[Block]:
         yield Paragraph(say(key, heads=layer.heads, kv_heads=layer.kv_heads))
     if layer.causal:
         yield Paragraph(say("quiz.causal"))
-    rotations = [step for step in exercise.plan if step.name == "q_rotated"]
+    rotations = exercise.plan.of_kind(kinds.Q_ROTATED)
     yield from (Paragraph(purpose(step, notation)) for step in rotations)
     for step in exercise.plan:
         if isinstance(step.op, Given):
@@ -72,7 +72,7 @@ def question(exercise: Exercise, step: Step) -> Heading:
     heading = step_heading(Notation(exercise.problem, exercise.plan), step)
     if step.head is None:
         return heading
-    section = say("steps.head", head=step.head, heads=exercise.problem.layers[0].heads)
+    section = say("steps.head", head=step.head, heads=exercise.problem.layers[0].attention.heads)
     return heading._replace(line=say("steps.within", section=section, name=heading.line))
 
 

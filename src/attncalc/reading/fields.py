@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from attncalc.messages import InputError
 from attncalc.reading.keys import TABLES, Keys
@@ -106,6 +107,10 @@ class Fields:
         if not isinstance(node, Scalar):
             raise node.error("read.not-a-value", key=name)
         return node
+
+    def value(self, name: str) -> Any:
+        """A flag, a choice or a positive number, as its key's kind says."""
+        return getattr(self, self.keys[name].kind)(name)
 
     def text(self, name: str) -> str:
         return self.scalar(name).text.strip() if name in self else ""

@@ -6,7 +6,7 @@ FORMAT = 1
 
 
 class Key(NamedTuple):
-    kind: str  # a definition in schema.py, or "choice"
+    kind: str  # a definition in problem/schema.py, "positive" or "choice"
     summary: str
     spellings: str = ""  # others that are accepted, besides any case, "_", "-" or space
     choices: tuple[str, ...] = ()
@@ -28,17 +28,11 @@ HEAD_KEYS: Keys = {
     **_projection("v", "value", "values"),
 }
 
-LAYER_KEYS: Keys = {
-    **HEAD_KEYS,
-    **_projection("o", "output", "out"),
-    "init": Key("init", "Draw the weights as PyTorch does from a seed."),
-    "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),
-    "kv_heads": Key("count", "Key/value heads that the heads share.", "num_kv_heads n_kv_heads"),
-    "scoring": Key("choice", "How a query meets a key.", choices=("dot", "additive")),
-    "w_a": Key("matrix", "The vector of additive scoring.", "v_a"),
+# The options between the raw scores and the weights.
+SCORE_KEYS: Keys = {
     "scale": Key("number", "The multiplier of the scores, `none` or `auto`."),
-    "temperature": Key("number", "A divisor of the scaled scores."),
-    "softcap": Key("number", "c in c*tanh(s/c), after the scale."),
+    "temperature": Key("positive", "A divisor of the scaled scores."),
+    "softcap": Key("positive", "c in c*tanh(s/c), after the scale."),
     "score_bias": Key("matrix", "Added to the scores; may hold -inf.", "attn_bias"),
     "causal": Key("flag", "Query i sees key j when j <= i + offset.", "is_causal"),
     "offset": Key("integer", "How many keys come before the first query."),
@@ -47,6 +41,19 @@ LAYER_KEYS: Keys = {
     "hide": Key("matrix", "A mask in which 1 or true hides a key."),
     "mask": Key("matrix", "A mask of 0 (keep) and -inf (hide).", "attn_mask attention_mask"),
     "normalize": Key("choice", "How scores become weights.", "normalise", ("softmax", "sum")),
+}
+# These need no code to be read. Each fills the field of `Attention` that has its name and default.
+SCALAR_OPTIONS = [n for n, key in SCORE_KEYS.items() if key.kind in ("positive", "flag", "choice")]
+
+LAYER_KEYS: Keys = {
+    **HEAD_KEYS,
+    **_projection("o", "output", "out"),
+    "init": Key("init", "Draw the weights as PyTorch does from a seed."),
+    "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),
+    "kv_heads": Key("count", "Key/value heads that the heads share.", "num_kv_heads n_kv_heads"),
+    "scoring": Key("choice", "How a query meets a key.", choices=("dot", "additive")),
+    "w_a": Key("matrix", "The vector of additive scoring.", "v_a"),
+    **SCORE_KEYS,
     "dropout": Key("dropout", "Dropout on the attention weights."),
     "residual": Key("flag", "Add a layer's input to its result."),
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.builder import build
 from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
@@ -36,7 +37,7 @@ def saved_object(work: Solution, warnings: list[str]) -> dict[str, Any]:
         "key_tokens": list(problem.key_tokens) if problem.key_tokens != problem.tokens else None,
         "layout": problem.layout if problem.layout == "columns" else None,
         **narrowed,
-        "hand": getattr(calc, "decimals", None),
+        "hand": calc.decimals,
         "dtype": "float32" if calc.dtype == np.float32 else None,
         "edited": earlier or None,
     }
@@ -73,8 +74,8 @@ def _step(plan: Plan, key: str, node: Node) -> Step:
 
 def _rows(loaded: Loaded, node: Node, step: Step, rows: list[int]) -> Array:
     """The step's matrix, with NaN in the rows that the node does not hold."""
-    hides = step.columns == "key" and step.name not in ("weights", "dropped")
-    cells: Cells = "scores" if step.columns == "key" else "numbers"
+    hides = step.kind.holds == "scores"
+    cells: Cells = "scores" if step.over_keys else "numbers"
     given = np.atleast_2d(MatrixReader(loaded.context, step.id, cells).read(node).values)
     given = given if hides else np.where(given == HIDDEN, 0, given)
     if given.shape == step.shape:
@@ -132,7 +133,7 @@ def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Ma
         return view, {}
     plan = build(problem)
     query = _whole(saved, "query", len(problem.tokens))
-    head = _whole(saved, "head", max(layer.heads for layer in problem.layers))
+    head = _whole(saved, "head", max(layer.attention.heads for layer in problem.layers))
     rows = list(range(len(problem.tokens))) if query is None else [query - 1]
     edits = _earlier_edits(loaded, saved.get("edited"), plan)
 
@@ -149,7 +150,7 @@ def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Ma
         values = _rows(loaded, node, step, rows if rows[-1] < step.shape[0] else [])
         if not any(_unchanged(plan.edited(edits), step, values, one) for one in ways):
             edits[step.id] = values
-            if step.name == "weights":
+            if step.kind is kinds.WEIGHTS:
                 warn_of_sums(np.nan_to_num(values), node, loaded.context)
     if loaded.problem is not problem and edits:
         _require_same_past(plan, build(loaded.problem), list(edits))

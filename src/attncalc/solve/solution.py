@@ -5,12 +5,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from attncalc.engine import kinds
 from attncalc.engine.arithmetic import Arithmetic, floats
 from attncalc.engine.builder import build
-from attncalc.engine.ops import Columns, Dot, Given, Project, Same
 from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
 from attncalc.engine.problem import Array, Problem
-from attncalc.engine.weights import Normalize
 from attncalc.messages import InputError, Message
 from attncalc.solve.memory import require_memory, with_advice
 from attncalc.solve.value_warnings import value_warnings
@@ -18,8 +17,7 @@ from attncalc.solve.view import View, result_steps, shown_steps
 
 TILED_ABOVE = 1 << 18  # scores in a head; below this, threads cost more than they save
 _SUMMARISED_UP_TO = 1 << 26  # cells of n × n matrices worth computing to show their corners
-_HAND_PRODUCTS = 5_000_000
-_SHARED_ROWS = ("x", "positions", "positioned")  # every key comes from these
+_HAND_PRODUCTS = 10_000_000
 
 # What the output holds: the result alone, every step whole, or each step as far as is readable.
 Audience = Literal["result", "steps", "screen"]
@@ -40,8 +38,9 @@ class Solution(NamedTuple):
     def rows(self, step: Step) -> list[int]:
         """The rows of a step that the view shows."""
         query, problem = self.view.query, self.problem
-        if step.rows == "query":
-            narrowed = step.name not in _SHARED_ROWS or step.id in self.trace.partial
+        if step.per_query:
+            # Every key comes from the tokens, so one query needs them all.
+            narrowed = step.kind.holds != "tokens" or step.id in self.trace.partial
         else:
             narrowed = bool(self.view.step) and problem.key_tokens == problem.tokens
         return [query] if query is not None and narrowed else list(range(step.shape[0]))
@@ -70,15 +69,15 @@ def require_affordable(
     copies: int = 1,
     ways: Sequence[str] = (),
 ) -> None:
-    held = [_cells(s, partial) for s in plan if not isinstance(s.op, Given | Columns | Same)]
+    held = [_cells(s, partial) for s in plan if s.op.storage == "own"]
     # The softmax needs two more arrays of its size while it works.
     cells = sum(held) + 2 * max(held, default=0)
     require_memory(copies * cells * calc.cell_bytes + output_bytes, ways)
-    if calc.dtype == object:
-        widest = [max((plan[i].shape[1] for i in step.inputs), default=1) for step in plan]
+    if calc.decimals is not None:
         products = sum(
-            _cells(step, partial) * (width if isinstance(step.op, Dot | Project) else 1)
-            for step, width in zip(plan, widest, strict=True)
+            _cells(step, partial)
+            * max(1, step.op.multiply_adds(plan.first_input_columns(step).size))
+            for step in plan
         )
         if products > _HAND_PRODUCTS:
             error = InputError("solve.too-long-by-hand", products=f"{products:,}")
@@ -93,14 +92,14 @@ def _ways_to_ask_for_less(
     calc: Arithmetic,
     audience: Audience,
 ) -> list[str]:
-    is_square = result[0].columns == "key"
+    is_square = result[0].over_keys
     of_a_file = problem.layer_number is None
     ways = {
         "result": of_a_file and audience != "result" and not is_square and not view.step,
-        "context": of_a_file and is_square and any(step.name == "context" for step in plan),
+        "context": of_a_file and is_square and bool(plan.of_kind(kinds.CONTEXT)),
         "query": view.query is None and result[0].shape[0] > 1,
         "head": view.head is None and any(step.head for step in plan),
-        "hand": calc.dtype == object,
+        "hand": calc.decimals is not None,
     }
     return [way for way, is_open in ways.items() if is_open]
 
@@ -125,13 +124,13 @@ def work(
 
     left_out = []
     if audience == "screen":
-        square = [s for s in shown if s.columns == "key" and s.id not in partial]
+        square = [s for s in shown if s.over_keys and s.id not in partial]
         if sum(step.cells for step in square) > _SUMMARISED_UP_TO:
-            left_out = [s for s in square if s not in result and not isinstance(s.op, Given)]
+            left_out = [s for s in square if s not in result and s.op.storage == "own"]
             shown = [step for step in shown if step not in left_out]
 
     # Progress counts scores: the tiled path reports blocks, the dense one whole heads.
-    total = sum(_cells(step, partial) for step in needed if isinstance(step.op, Normalize))
+    total = sum(_cells(step, partial) for step in needed if step.op.normalizes)
     done = 0
 
     def advance(cells: int) -> None:
@@ -139,7 +138,7 @@ def work(
         done += cells
         progress(done, total)
 
-    if calc.dtype != object and total > TILED_ABOVE:
+    if calc.decimals is None and total > TILED_ABOVE:
         from attncalc.engine.tiled import fuse
 
         kept = {step.id for step in shown}
@@ -151,7 +150,7 @@ def work(
         needed,
         calc,
         rows,
-        lambda step: advance(_cells(step, partial) * isinstance(step.op, Normalize)),
+        lambda step: advance(_cells(step, partial) * step.op.normalizes),
     )
     warnings = list(value_warnings(problem, plan.leading_to(s.id for s in shown), trace))
     return Solution(problem, view, plan, trace, shown, result, left_out, warnings, edits)

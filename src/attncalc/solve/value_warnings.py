@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from attncalc.engine.arithmetic import HIDDEN, floats
-from attncalc.engine.ops import Given, Region
+from attncalc.engine.ops.copies import Given
 from attncalc.engine.plan import Plan, Step, Trace, evaluate
 from attncalc.engine.problem import Problem
-from attncalc.engine.scores import Mask
-from attncalc.engine.weights import DivideBySum, Normalize
 from attncalc.messages import Message
 from attncalc.text import some_of
 
@@ -20,17 +16,7 @@ def _blind_rows(scores: Step, trace: Trace) -> list[int]:
         return [
             row for row, is_blind in zip(trace.rows_of(scores.id), blind, strict=True) if is_blind
         ]
-    if not isinstance(scores.op, Mask):
-        return []
-    queries, keys = scores.shape
-    rows = []
-    for start in range(0, queries, 256):
-        block = np.arange(start, min(start + 256, queries))
-        some_see, all_see = scores.op.span(block, keys)
-        if scores.op.keep is not None or not all_see:
-            seen = some_see or range(0)
-            rows += block[~scores.op.visible(Region(block, seen)).any(axis=1)].tolist()
-    return rows
+    return scores.op.blind_rows(*scores.shape)
 
 
 def _has_negative(scores: Step, plan: Plan, trace: Trace) -> bool:
@@ -54,10 +40,10 @@ def value_warnings(problem: Problem, plan: Plan, trace: Trace) -> Iterator[Messa
     blind: set[int] = set()
     negative = False
     for step in plan:
-        if isinstance(step.op, Normalize):
+        if step.op.normalizes:
             scores = plan[step.inputs[0]]
             blind.update(_blind_rows(scores, trace))
-            if isinstance(step.op, DivideBySum):
+            if step.op.needs_positive:
                 negative = negative or _has_negative(scores, plan, trace)
     if blind:
         names = [problem.tokens[row] for row in sorted(blind)]

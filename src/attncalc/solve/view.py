@@ -25,14 +25,14 @@ class View(NamedTuple):
 
 
 def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
-    layer = problem.layers[layer_number - 1]
+    part = problem.layers[layer_number - 1].attention
     inputs = problem.inputs
-    has_values = "v" in layer.projections[0] if layer.projections else {"x", "v"} & set(inputs)
+    has_values = "v" in part.projections[0] if part.projections else {"x", "v"} & set(inputs)
     if view.command == "score" and "weights" in inputs:
         return "scores"
-    if view.command == "qkv" and not layer.projections and "q" not in inputs:
+    if view.command == "qkv" and not part.projections and "q" not in inputs:
         return "w_q"
-    if view.command == "multihead" and not layer.heads_stated and not layer.output:
+    if view.command == "multihead" and not part.heads_stated and not part.output:
         return "heads"
     if view.command in ("mix", "qkv", "multihead") and not has_values:
         return "w_v" if "x" in inputs else "v"
@@ -52,7 +52,7 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
     layer = view.layer or len(problem.layers)
     if layer > len(problem.layers):
         raise InputError("solve.no-layer", layer=layer, count=len(problem.layers))
-    heads = problem.layers[layer - 1].heads
+    heads = problem.layers[layer - 1].attention.heads
     if view.head and view.head > heads and not (view.step and view.step.startswith("layer")):
         raise InputError("solve.no-head", head=view.head, count=heads)
     if missing := _missing_key(problem, view, layer):
@@ -63,6 +63,7 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
     steps = [step for step in plan if step.layer == layer]
     if view.step:
         return _asked_for(plan, steps, view)
+    steps = [step for step in plan.leading_to(plan.result) if step.layer == layer]
     if view.head and heads > 1:
         steps = [step for step in steps if step.head == view.head]
     names = _LAST_STEP.get(view.command, (steps[-1].name,))

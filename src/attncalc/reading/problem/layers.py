@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from attncalc.engine.problem import ROPE_PAIRINGS, Array, Layer, Problem, Projection
+from attncalc.engine.problem import ROPE_PAIRINGS, Array, Attention, Layer, Problem, Projection
 from attncalc.messages import InputError
 from attncalc.reading import limits
 from attncalc.reading.fields import Fields
@@ -54,17 +54,17 @@ class LayerReader:
         widths = self._widths(projections)
         output = output or self._output(widths.context)
         width = output.weight.shape[1] if output else widths.context
-        layer = Layer(
+        attention = Attention(
             projections=projections,
             output=output,
             heads=self.heads,
             kv_heads=self.kv_heads,
             w_a=self._w_a(widths.d_k),
-            residual=self._residual(width),
             heads_stated="heads" in fields,
         )
+        residual = self._residual(width)
         options = OptionReader(fields, self.shapes, self.problem, self.heads)
-        return options.add_to(layer, widths.d_k), width
+        return Layer((options.add_to(attention, widths.d_k),), residual), width
 
     def _sources(self) -> dict[str, Sized]:
         inputs = self.problem.inputs

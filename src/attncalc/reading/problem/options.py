@@ -5,10 +5,10 @@ import re
 
 import numpy as np
 
-from attncalc.engine.problem import ROPE_PAIRINGS, Array, Dropout, Layer, Problem, Scale
+from attncalc.engine.problem import ROPE_PAIRINGS, Array, Attention, Dropout, Problem, Scale
 from attncalc.messages import InputError
 from attncalc.reading.fields import Fields
-from attncalc.reading.keys import DROPOUT_KEYS, WINDOW_KEYS
+from attncalc.reading.keys import DROPOUT_KEYS, SCALAR_OPTIONS, WINDOW_KEYS
 from attncalc.reading.matrices.reader import read_number
 from attncalc.reading.problem.shapes import Shapes
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
@@ -23,18 +23,14 @@ class OptionReader:
         self.problem = problem
         self.heads = heads
 
-    def add_to(self, layer: Layer, d_k: int | None) -> Layer:
-        fields = self.fields
-        return layer._replace(
+    def add_to(self, attention: Attention, d_k: int | None) -> Attention:
+        return attention._replace(
             scale=self._scale(d_k),
-            temperature=fields.positive("temperature") if "temperature" in fields else 1.0,
-            softcap=fields.positive("softcap") if "softcap" in fields else None,
+            **{name: self.fields.value(name) for name in SCALAR_OPTIONS if name in self.fields},
             score_bias=self._score_bias(),
-            causal=fields.flag("causal"),
             offset=self._offset(),
             window=self._window(),
             keep=self._keep(),
-            normalize=fields.choice("normalize", "softmax"),
             dropout=self._dropout(),
         )
 

@@ -68,7 +68,8 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         spellings=shapes.context.spellings,
     )
     problem = _with_positions(problem, fields, shapes, start)
-    problem = problem._replace(layers=_layers(problem, fields, shapes))
+    tied = not isinstance(fields.get("layers", fields.node), Items)
+    problem = problem._replace(layers=_layers(problem, fields, shapes), tied_layers=tied)
     if (shapes.context.batch or 1) > shapes.context.batch_size:
         raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
     return problem

@@ -1,15 +1,12 @@
 """Keys that need, contradict or make no use of each other."""
 
 from attncalc.reading.fields import Fields
-from attncalc.reading.keys import HEAD_KEYS
+from attncalc.reading.keys import HEAD_KEYS, SCORE_KEYS
 from attncalc.reading.syntax.tree import Items
 
 _ON_X = (*HEAD_KEYS, "init", "memory", "features", "residual")
 _ON_KEYS = ("scoring", "w_a")
-_ON_SCORES = (
-    *("scale", "temperature", "softcap", "score_bias", "causal", "offset", "window"),
-    *("keep", "hide", "mask", "normalize", "positions", "position_base", "d_k", "tile"),
-)
+_ON_SCORES = (*SCORE_KEYS, "positions", "position_base", "d_k", "tile")
 _UNUSED = {
     "x": ("d_k",),
     "q": (*_ON_X, "d_k"),

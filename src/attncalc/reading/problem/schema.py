@@ -29,7 +29,11 @@ def _one_of(words: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _value(name: str, key: Key) -> dict[str, Any]:
-    kind = _one_of(key.choices) if key.kind == "choice" else _ref(key.kind)
+    kind = (
+        _one_of(key.choices)
+        if key.kind == "choice"
+        else _ref(key.kind.replace("positive", "number"))
+    )
     if name == "scale":  # null could mean `none` as well as `auto`
         return {"description": key.summary, **kind}
     return {"description": key.summary, "anyOf": [kind, {"type": "null"}]}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops.base import Elementwise, Region
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
@@ -17,8 +17,10 @@ def require_sums(at: Region, totals: Array, sizes: Array) -> None:
         raise InputError("solve.zero-sum", row=int(at.rows[np.argwhere(cancelled)[0][-2]]) + 1)
 
 
-class Normalize(Op):
+class Normalize(Elementwise):
     """Each row divided by its sum. A row with nothing to sum gives zeros."""
+
+    normalizes = True
 
     @staticmethod
     def shares(calc: Arithmetic, parts: Array) -> Array:
@@ -38,6 +40,8 @@ class Softmax(Normalize):
 class DivideBySum(Normalize):
     """sᵢ / Σ sⱼ"""
 
+    needs_positive = True
+
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         hidden = inputs[0] == HIDDEN
         parts = np.where(hidden, calc.exact(0), inputs[0])
@@ -56,7 +60,7 @@ def _scrambled(counters: Array) -> Array:
 
 
 @dataclass(eq=False, repr=False)
-class Drop(Op):
+class Drop(Elementwise):
     """keep × A / (1 - p)"""
 
     p: float

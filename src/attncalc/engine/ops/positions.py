@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops.base import Elementwise, Region
+from attncalc.engine.ops.scores import Adjustment
 from attncalc.engine.problem import Array
-from attncalc.engine.scores import Cellwise
 
 
 def _angles(positions: Array, pairs: Array, width: int, base: float) -> Array:
@@ -15,7 +15,7 @@ def _angles(positions: Array, pairs: Array, width: int, base: float) -> Array:
 
 
 @dataclass(eq=False, repr=False)
-class Sinusoid(Op):
+class Sinusoid(Elementwise):
     """sin(p / base^(2i/d)) in column 2i, and the cosine in column 2i + 1."""
 
     width: int
@@ -31,7 +31,7 @@ class Sinusoid(Op):
 
 
 @dataclass(eq=False, repr=False)
-class Rotate(Op):
+class Rotate(Elementwise):
     """RoPE: pair i of the columns, (a, b), becomes (a·cos θ - b·sin θ, a·sin θ + b·cos θ)."""
 
     pairing: str
@@ -67,7 +67,7 @@ def alibi_exponent(head: int, heads: int) -> float:
 
 
 @dataclass(eq=False, repr=False)
-class Alibi(Cellwise):
+class Alibi(Adjustment):
     """S - slope × |i - j|"""
 
     exponent: float

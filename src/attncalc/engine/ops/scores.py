@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
-from attncalc.engine.ops import Op, Region
+from attncalc.engine.ops.base import Elementwise, Region
 from attncalc.engine.problem import Array
 
 
-class Cellwise(Op):
+class Adjustment(Elementwise):
     """A hidden cell never enters the arithmetic, and stays hidden."""
 
     def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
@@ -28,7 +28,7 @@ class Cellwise(Op):
 
 
 @dataclass(eq=False, repr=False)
-class DivideByRoot(Cellwise):
+class DivideByRoot(Adjustment):
     """S / √d_k"""
 
     d_k: int
@@ -38,7 +38,7 @@ class DivideByRoot(Cellwise):
 
 
 @dataclass(eq=False, repr=False)
-class Multiply(Cellwise):
+class Multiply(Adjustment):
     """S × factor"""
 
     factor: float
@@ -48,7 +48,7 @@ class Multiply(Cellwise):
 
 
 @dataclass(eq=False, repr=False)
-class Divide(Cellwise):
+class Divide(Adjustment):
     """S / divisor"""
 
     divisor: float
@@ -58,7 +58,7 @@ class Divide(Cellwise):
 
 
 @dataclass(eq=False, repr=False)
-class Softcap(Cellwise):
+class Softcap(Adjustment):
     """c·tanh(S / c)"""
 
     cap: float
@@ -69,7 +69,7 @@ class Softcap(Cellwise):
 
 
 @dataclass(eq=False, repr=False)
-class AddBias(Cellwise):
+class AddBias(Adjustment):
     """S + B. A bias of -inf is no number to add, but hides its cell."""
 
     bias: Array
@@ -87,7 +87,7 @@ class AddBias(Cellwise):
 
 
 @dataclass(eq=False, repr=False)
-class Mask(Cellwise):
+class Mask(Adjustment):
     """Query i sees key j when -left ≤ j - (i + offset) ≤ right, and `keep` allows it."""
 
     offset: int = 0
@@ -116,6 +116,16 @@ class Mask(Cellwise):
         if self.keep is not None:
             seen &= at.of(self.keep)
         return seen
+
+    def blind_rows(self, queries: int, keys: int) -> list[int]:
+        rows = []
+        for start in range(0, queries, 256):
+            block = np.arange(start, min(start + 256, queries))
+            some_see, all_see = self.span(block, keys)
+            if self.keep is not None or not all_see:
+                seen = self.visible(Region(block, some_see or range(0)))
+                rows += block[~seen.any(axis=1)].tolist()
+        return rows
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         return np.where(self.visible(at), inputs[0], calc.exact(HIDDEN))

@@ -1,0 +1,33 @@
+"""The kinds of step: what each is called, its symbol, and what its numbers are."""
+
+from typing import Literal, NamedTuple
+
+
+class Kind(NamedTuple):
+    name: str  # the end of a step's id
+    symbol: str
+    # "tokens" are the vectors that enter a layer; "cache" is what decoding keeps for each key.
+    holds: Literal["tokens", "queries", "cache", "scores", "weights", "vectors"]
+
+
+def adjusted_scores(name: str) -> Kind:
+    return Kind(name, f"S_{name}", "scores")
+
+
+X = Kind("x", "X", "tokens")
+MEMORY = Kind("memory", "M", "tokens")
+POSITIONS = Kind("positions", "P", "tokens")
+POSITIONED = Kind("positioned", "X_pos", "tokens")
+Q = Kind("q", "Q", "queries")
+K = Kind("k", "K", "cache")
+V = Kind("v", "V", "cache")
+Q_ROTATED = Kind("q_rotated", "Q_rot", "vectors")
+K_ROTATED = Kind("k_rotated", "K_rot", "vectors")
+SCORES = Kind("scores", "S", "scores")
+WEIGHTS = Kind("weights", "A", "weights")
+DROPPED = Kind("dropped", "A_drop", "weights")
+CONTEXT = Kind("context", "Z", "vectors")
+OUTPUT = Kind("output", "Y", "vectors")
+RESIDUAL = Kind("residual", "R", "vectors")
+
+QKV = (Q, K, V)
