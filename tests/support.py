@@ -1,6 +1,5 @@
 """Ways for the tests to run the program, and problems that many of them use."""
 
-import contextvars
 import io
 import json
 import os
@@ -53,7 +52,7 @@ def cli(*arguments, stdin="", encoding="utf-8", **environment):
         mock.patch.multiple(sys, **streams),
         mock.patch.dict(os.environ, ENVIRONMENT | environment),
     ):
-        status = contextvars.copy_context().run(execute, [str(a) for a in arguments])
+        status = execute([str(a) for a in arguments])
     out, err = (streams[name].buffer.getvalue().decode(encoding) for name in ("stdout", "stderr"))
     return Outcome(status, out, err)
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from support import cli
 
-from attncalc.cli import exercises
+from attncalc.cli.commands import quiz
 from attncalc.quiz import draws
 
 
 def test_the_options_offer_every_topic_and_size():
-    assert (tuple(draws.TOPICS), tuple(draws.TOKENS)) == (exercises.TOPICS, exercises.SIZES)
+    assert (tuple(draws.TOPICS), tuple(draws.TOKENS)) == (quiz.TOPICS, quiz.SIZES)
 
 
 @pytest.mark.parametrize("topic", draws.TOPICS)

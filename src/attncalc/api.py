@@ -9,15 +9,14 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from attncalc.engine.arithmetic import Arithmetic, floats
-from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
+from attncalc.engine.hand import MOST_HAND_DECIMALS
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
-from attncalc.reading.loading import load
+from attncalc.reading.loading import load, problem_tree
 from attncalc.reading.syntax.tree import from_python
-from attncalc.solve.saved import continuation
-from attncalc.solve.solution import Audience, work
+from attncalc.solve.request import arithmetic, solve
+from attncalc.solve.solution import Audience
 from attncalc.solve.view import View
 
 __all__ = ["InputError", "Result", "attention", "run"]
@@ -47,23 +46,20 @@ def _run(problem: _Problem, dtype: str, hand: int | None, audience: Audience) ->
     if isinstance(problem, Mapping):
         root = from_python(problem, "problem")
     else:
-        root = context.tree_of_file(Path(problem))
-    loaded = load(root, context)
-    calc = Arithmetic(dtype) if hand is None else Hand(hand)
-    view, edits = continuation(loaded, View(), calc)
-    done = work(loaded.problem, view, calc, audience=audience, edits=edits)
-    tokens = loaded.problem.tokens
+        root = problem_tree(Path(problem), context)
+    done = solve(load(root, context), View(), arithmetic(dtype, hand), audience)
+    tokens, query = done.problem.tokens, done.view.query
     return Result(
-        tokens if view.query is None else (tokens[view.query],),
-        {step.id: floats(done.matrix(step)) for step in done.shown},
+        tokens if query is None else (tokens[query],),
+        done.step_arrays(),
         done.result_array(),
-        tuple(map(str, context.warnings + done.warnings)),
+        tuple(warning.text() for warning in done.warnings),
     )
 
 
 def run(problem: _Problem, *, dtype: Dtype = "float64", hand: int | None = None) -> Result:
     """Work every step of a problem file, or of a mapping with a problem file's keys."""
-    return _run(problem, dtype, hand, "steps")
+    return _run(problem, dtype, hand, Audience())
 
 
 def attention(
@@ -73,7 +69,7 @@ def attention(
 
     `keys` are a problem file's, such as `heads=8` or `causal=True`.
     """
-    done = _run({"q": q, "k": k, "v": v, **keys}, dtype, None, "result")
+    done = _run({"q": q, "k": k, "v": v, **keys}, dtype, None, Audience("result"))
     for warning in done.warnings:
         warnings.warn(warning, stacklevel=2)
     return done.result

@@ -1,8 +1,10 @@
 """What there is to say, with no markup of any format."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
 
-from attncalc.text import Line
+from attncalc.messages import Progress
+from attncalc.text import Line, words
 
 Tone = Literal["plain", "note", "good", "follow", "bad"]
 # A hidden score is -inf and its weight is zero; a gap stands for what a shortened matrix omits.
@@ -54,3 +56,18 @@ class Document(NamedTuple):
     title: str
     language: str
     blocks: list[Block]
+
+
+def titled(title: str, description: str = "", level: int = 1) -> list[Block]:
+    blocks: list[Block] = [Heading(level, words(" ".join(title.split())))] if title else []
+    paragraphs = (" ".join(text.split()) for text in description.split("\n\n"))
+    return blocks + [Paragraph(words(text)) for text in paragraphs if text]
+
+
+class Output(NamedTuple):
+    """What a command gives, in each form that a format may ask for."""
+
+    document: Callable[[Progress], Document]
+    json: Callable[[], Mapping[str, Any]] = dict
+    result: Callable[[], Any] = list  # an array
+    steps: Callable[[], Mapping[str, Any]] = dict  # arrays by step id

@@ -1,9 +1,10 @@
 """Errors and warnings, held as catalogue keys until someone reads them."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-from attncalc.locales import say
+from attncalc.locales import ENGLISH, Language
 from attncalc.text import Line, visible
 
 
@@ -25,15 +26,16 @@ class Message:
         self.place = place
         self.arguments = arguments
 
-    def line(self) -> Line:
+    def line(self, language: Language) -> Line:
         filled = {
-            name: value.line() if isinstance(value, Message) else value
+            name: value.line(language) if isinstance(value, Message) else value
             for name, value in self.arguments.items()
         }
-        return say(self.key, **filled)
+        return language.say(self.key, **filled)
 
-    def __str__(self) -> str:
-        return visible("".join(f"`{s.text}`" if s.kind == "code" else s.text for s in self.line()))
+    def text(self, language: Language = ENGLISH) -> str:
+        spans = self.line(language)
+        return visible("".join(f"`{text}`" if kind == "code" else text for kind, text in spans))
 
 
 class InputError(ValueError):
@@ -48,9 +50,17 @@ class InputError(ValueError):
         self.fix = Message(key, **arguments)
         return self
 
-    def __str__(self) -> str:
+    def text(self, language: Language = ENGLISH) -> str:
         place = f"{self.message.place}: " if self.message.place else ""
-        return f"{place}{self.message}" + (f" {self.fix}" if self.fix else "")
+        return place + " ".join(part.text(language) for part in (self.message, self.fix) if part)
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+# How the library speaks while it works, since it never prints.
+Tell = Callable[[Literal["error", "warning", "note"], Message | InputError], None]
+Progress = Callable[[int, int], None]  # done, of how much
 
 
 def as_input_error(error: Exception) -> InputError:

@@ -11,20 +11,13 @@ import typer
 
 from attncalc import __version__
 from attncalc.cli import streams
-from attncalc.cli.command import Group
-from attncalc.locales import default_language, language
+from attncalc.cli.terminal import Terminal
+from attncalc.cli.unconverted import Command, Group
+from attncalc.locales import Language, default_language
 from attncalc.messages import as_input_error
 
-# Each command's module. Only the one that is asked for gets imported and built.
-_COMMANDS = {
-    **dict.fromkeys(("run", "score", "softmax", "mix", "qkv", "multihead"), "calculate"),
-    "example": "files",
-    "check": "marking",
-    "quiz": "exercises",
-    "cost": "sizes",
-    "model": "trained",
-    "schema": "files",
-}
+# Only the one that is asked for gets imported and built.
+_COMMANDS = "run score softmax mix qkv multihead example check quiz cost model schema".split()  # noqa: SIM905
 _HELP = """A calculator for transformer attention that shows its working and checks yours.
 
 \b
@@ -61,43 +54,44 @@ def application(only: str | None = None) -> typer.Typer:
     )
     app.callback()(_root)
     for name in [only] if only else _COMMANDS:
-        import_module(f"{__name__}.{_COMMANDS[name]}").register(app, name)
+        module = import_module(f"{__name__}.commands.{name}")
+        settings = getattr(module, "CONTEXT_SETTINGS", None)
+        app.command(name, cls=Command, context_settings=settings)(module.command)
     return app
 
 
-def _early_settings(arguments: Sequence[str]) -> None:
-    """Even an error in the other options should come in the right language."""
-    language.set(default_language())
-    streams.plain.set("--ascii" in arguments)
+def _terminal(arguments: Sequence[str]) -> Terminal:
+    """Read before Typer parses, so that its errors too come in the right language."""
+    code = default_language()
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         if previous == "--lang" or argument.startswith("--lang="):
-            language.set("zh" if argument.lower().removeprefix("--lang=")[:2] == "zh" else "en")
+            code = "zh" if argument.lower().removeprefix("--lang=")[:2] == "zh" else "en"
+    return Terminal(Language(code), "--ascii" in arguments)
 
 
-def _execute(arguments: Sequence[str]) -> int:
+def _execute(arguments: Sequence[str], terminal: Terminal) -> int:
     if not arguments and "_ATTNCALC_COMPLETE" not in os.environ:
         arguments = ["--help"]
     only = arguments[0] if arguments and arguments[0] in _COMMANDS else None
     try:
         command = typer.main.get_command(application(only))
-        status = command.main(list(arguments), "attncalc", standalone_mode=False)
+        status = command.main(list(arguments), "attncalc", standalone_mode=False, obj=terminal)
         return status if isinstance(status, int) else 0
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except typer.TyperException as error:
         from attncalc.cli.usage import usage_error
 
-        streams.report(usage_error(error, only))
+        terminal.tell("error", usage_error(error, only))
     except Exception as error:  # Python's own status would be 1, which means a wrong answer
-        streams.report(as_input_error(error))
+        terminal.tell("error", as_input_error(error))
     return 2
 
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line and give its exit status."""
-    _early_settings(arguments)
     with streams.guarded():
-        return _execute(arguments)
+        return _execute(arguments, _terminal(arguments))
 
 
 def main() -> None:

@@ -1,68 +1,87 @@
-"""`example` and `schema`: the files that come with the program."""
+"""Writing files: whole or not at all, and never over an input."""
 
+import errno
+import io
+import os
 import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import BinaryIO
 
-import typer
-
-from attncalc.cli import options as o
 from attncalc.cli import streams
-from attncalc.cli.command import Command
-from attncalc.examples import example_files
-from attncalc.locales import language, say
 from attncalc.messages import InputError
-from attncalc.text import as_text
+
+_MOST_LINKS = 40
 
 
-def _complete(incomplete: str) -> list[str]:
-    return [name for name in example_files() if name.startswith(incomplete)]
+def _descriptor(path: Path) -> int | None:
+    """The open file that a path such as /dev/stdout stands for."""
+    for _ in range(_MOST_LINKS):
+        folder = os.path.realpath(path.parent)
+        if re.fullmatch(rf"/dev/fd|/proc/{os.getpid()}(/task/\d+)?/fd", folder):
+            return int(path.name) if re.fullmatch("[0-9]{1,9}", path.name) else None
+        if not path.is_symlink():
+            return None
+        path = Path(folder, path.readlink())
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
 
 
-def example(
-    name: Annotated[o.Text, o.argument("NAME", "The example to print.", _complete)] = None,
-    output: Annotated[o.Text, o.text("--output", "Save the example here.", "FILE")] = None,
-    lang: o.Lang = None,
-    plain: o.Ascii = False,
+def _replace(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    target = Path(os.path.realpath(path))
+    mode = target.stat().st_mode & 0o777 if target.exists() else None
+    if mode is not None and not (mode & 0o222 and os.access(target, os.W_OK)):
+        raise InputError("cli.read-only", path=path)
+    draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            write(stream)
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_file(
+    path: Path, write: Callable[[BinaryIO], object], inputs: Iterable[Path] = ()
 ) -> None:
-    """List the example problems, or print one.
-
-    \b
-    Example:
-      attncalc example trophy | attncalc run --query it
-    """
-    from attncalc.cli.output import show, write_text
-    from attncalc.document import Block, Document, Paragraph, Table
-
-    files = example_files()
-    if name is None:
-        rows = [[stem, as_text(say(f"cli.example-{stem}"))] for stem in files]
-        header = [as_text(say(f"cli.{key}")) for key in ("example-name", "example-shows")]
-        blocks: list[Block] = [Table("", header, rows), Paragraph(say("cli.example-use"), "note")]
-        show(Document("", language.get(), blocks))
-        return
-    stem = re.sub(r"\.ya?ml$", "", name.lower())
-    if stem not in files:
-        error = InputError("cli.no-example", name=name)
-        raise error.suggest("read.choices", names=", ".join(files))
-    text = files[stem].read_text(encoding="utf-8")
-    if output:
-        write_text(Path(output), text, [files[stem]])
-    else:
-        streams.write(text.encode())  # a file's bytes, whatever the terminal's encoding
+    refuse_input(path, inputs)
+    try:
+        descriptor = _descriptor(path)
+        if descriptor is None and (path.is_file() or not path.exists()):
+            _replace(path, write)
+            return
+        # A pipe, a device or the shell's own redirection is written to, and cannot be sought in.
+        content = io.BytesIO()
+        write(content)
+        opened = path if descriptor is None else os.dup(descriptor)
+        with streams.until_pipe_closes(), open(opened, "wb") as stream:  # noqa: PTH123
+            stream.write(content.getbuffer())
+    except OSError as error:
+        raise InputError("cli.cannot-write", path=path, cause=error.strerror or error) from None
 
 
-def schema() -> None:
-    """Print the JSON Schema of the problem file, for editors.
-
-    \b
-    Example:
-      attncalc schema > problem.schema.json
-    """
-    from attncalc.reading.problem.schema import schema_text
-
-    streams.write(schema_text())
+def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
+    write_file(path, lambda stream: stream.write(text.encode(errors="backslashreplace")), inputs)
 
 
-def register(app: typer.Typer, name: str) -> None:
-    app.command(name, cls=Command)({"example": example, "schema": schema}[name])
+def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
+    for source in inputs:
+        with suppress(OSError):
+            if path.is_file() and path.samefile(source):
+                raise InputError("cli.over-input", path=path)
+
+
+def write_new_files(folder: str, files: Mapping[Path, str]) -> None:
+    """All of them, or none if one exists and differs: it may hold someone's answers by now."""
+    try:
+        for path, text in files.items():
+            if path.exists() and path.read_bytes() != text.encode():
+                raise InputError("quiz.exists", path=path)
+        for path in files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError("cli.cannot-write", path=folder, cause=error.strerror) from None
+    for path, text in files.items():
+        write_text(path, text)

@@ -4,10 +4,10 @@ import sys
 from itertools import accumulate
 from pathlib import Path
 
-from attncalc.cli import streams
 from attncalc.examples import example_files
-from attncalc.messages import InputError, Message
+from attncalc.messages import InputError, Message, Tell
 from attncalc.reading.context import Context
+from attncalc.reading.loading import problem_tree
 from attncalc.reading.syntax.decoding import file_error, read_stream
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar, Source
@@ -22,13 +22,11 @@ def _piped() -> bytes:
         raise file_error(error, _STDIN) from None
 
 
-def tree_of(file: str | None, context: Context, command: str) -> Node:
+def tree_of(file: str | None, context: Context, command: str, tell: Tell) -> Node:
     if file not in (None, "-"):
         path = Path(file or "")
-        if path.suffix.lower() in (".csv", ".tsv", ".npy", ".npz", ".safetensors"):
-            raise InputError("cli.matrix-file", path=path, line=f"x: {{file: {path.name}}}")
         try:
-            return context.tree_of_file(path)
+            return problem_tree(path, context)
         except InputError as error:
             if error.message.key == "read.no-file" and path.stem in example_files():
                 error.suggest("cli.example-fix", name=path.stem, command=command)
@@ -41,7 +39,7 @@ def tree_of(file: str | None, context: Context, command: str) -> Node:
         raise InputError("cli.no-input").suggest(
             "cli.example-fix", name="sentence", command=command
         )
-    streams.notify(Message("cli.built-in"))
+    tell("note", Message("cli.built-in"))
     return context.tree_of_file(example_files()["sentence"])
 
 
@@ -59,13 +57,13 @@ def _could_be_numbers(argument: str) -> bool:
     return True
 
 
-def tree_of_softmax(arguments: list[str], context: Context) -> Node:
+def tree_of_softmax(arguments: list[str], context: Context, tell: Tell) -> Node:
     for argument in arguments:
         if argument.startswith("--"):
             error = InputError("cli.no-option", name=argument)
             raise error.suggest("cli.see-help", command="attncalc softmax")
     if len(arguments) < 2 and not any(map(_could_be_numbers, arguments)):
-        return tree_of(next(iter(arguments), None), context, "softmax")
+        return tree_of(next(iter(arguments), None), context, "softmax", tell)
     text = " ".join(arguments)
     source = Source("<arguments>", text)
     scores: Node = Scalar(source, 0, len(text), text)

@@ -7,9 +7,10 @@ import typer
 
 from attncalc.locales import LANGUAGES
 from attncalc.messages import InputError
+from attncalc.render.formats import FORMATS
 
-FORMATS = ("table", "json", "markdown", "latex", "html", "svg", "csv")
-TEXT_FORMATS = tuple(name for name in FORMATS if name != "svg")  # for output with no weights
+ALL_FORMATS = tuple(name for name, row in FORMATS.items() if not row.is_array)
+TEXT_FORMATS = tuple(name for name in ALL_FORMATS if name != "svg")  # for output with no weights
 MOST_SHOWN_DECIMALS = 17
 
 
@@ -77,7 +78,7 @@ Causal = Annotated[
 Heads = Annotated[Whole, whole("--heads", "Split into this many heads.")]
 Scale = Annotated[Text, text("--scale", "Multiplier of the scores, none or auto.", "S")]
 Temperature = Annotated[Text, text("--temperature", "Divisor of the scaled scores.", "T")]
-Format = Annotated[Text, one_of("--format", "Output", FORMATS)]
+AnyFormat = Annotated[Text, one_of("--format", "Output", ALL_FORMATS)]
 TextFormat = Annotated[Text, one_of("--format", "Output", TEXT_FORMATS)]
 Json = Annotated[bool, flag("--json", "Short for --format json.")]
 Output = Annotated[Text, text("--output", "Write here; the suffix picks the format.", "FILE")]
@@ -91,3 +92,17 @@ Batch = Annotated[Whole, whole("--batch", "Which item of a batch to work.")]
 def overrides(**given: object) -> dict[str, str]:
     """The problem file's keys that options replace."""
     return {name: str(value) for name, value in given.items() if value is not None}
+
+
+def require(needed: str, is_given: object, **options: object) -> None:
+    """Each of these options makes sense only beside the `needed` one."""
+    for name, value in options.items():
+        if value is not None and value is not False and not is_given:
+            raise InputError(
+                "cli.needs-option", option=f"--{name.replace('_', '-')}", needed=needed
+            )
+
+
+def require_one_arithmetic(hand: int | None, dtype: str | None) -> None:
+    if hand is not None and dtype == "float32":
+        raise InputError("cli.two-arithmetics")

@@ -63,11 +63,16 @@ class Figures(NamedTuple):
 
 
 class Cost:
-    """Where all layers are `alike`, only two are built, and the second stands for the rest."""
+    """Where all layers are alike, only two are built, and the second stands for the rest."""
 
-    def __init__(self, problem: Problem, lengths: Lengths, dtype: str, alike: bool) -> None:
-        self.problem, self.lengths, self.dtype = problem, lengths, dtype
-        built = problem.layers[:2] if alike else problem.layers
+    def __init__(self, of: Problem | Sizes, dtype: str, tokens: int | None, batch: int = 1) -> None:
+        self.sizes = of if isinstance(of, Sizes) else None
+        problem = of.problem() if isinstance(of, Sizes) else of
+        self.problem, self.dtype = problem, dtype
+        self.lengths = Lengths(
+            tokens or len(problem.tokens), tokens or len(problem.key_tokens), batch
+        )
+        built = problem.layers[:2] if self.sizes or problem.tied_layers else problem.layers
         self.plan = build(problem._replace(layers=built))
         self._unbuilt = len(problem.layers) - len(built)
 
@@ -104,6 +109,11 @@ class Cost:
     @property
     def parameters(self) -> int:
         return sum(self.of(step).parameters * count for step, count in self.groups)
+
+    def parameters_with_biases(self) -> int | None:
+        if not self.sizes or self.sizes.bias:
+            return None
+        return Cost(self.sizes._replace(bias=True), self.dtype, 1).parameters
 
     def _cached_width(self) -> int:
         """Numbers kept for each key. Where nothing is projected, keys and values are both x."""

@@ -3,13 +3,10 @@
 from functools import partial
 
 from attncalc.cost.counting import BYTES, Cost
-from attncalc.document import Block, Document, Heading, Paragraph, Table
+from attncalc.document import Block, Document, Heading, Output, Paragraph, Table, titled
 from attncalc.engine.tiled import BLOCK
-from attncalc.locales import language, phrases, say
-from attncalc.present.report import titled
+from attncalc.locales import Language
 from attncalc.text import shape_text, size_text
-
-_words = partial(phrases, "cost.")
 
 
 def _step_rows(cost: Cost) -> list[list[str]]:
@@ -28,24 +25,29 @@ def _step_rows(cost: Cost) -> list[list[str]]:
     ]
 
 
-def cost_document(cost: Cost, with_biases: int | None) -> Document:
-    title, doubling = _words("title", "doubling")
-    header = _words("step", "shape", "count", "parameters", "multiply-adds", "bytes")
+def cost_output(cost: Cost, language: Language) -> Output:
+    return Output(lambda _: _document(cost, language), cost.as_json)
+
+
+def _document(cost: Cost, language: Language) -> Document:
+    say, words = language.say, partial(language.texts, "cost.")
+    title, doubling = words("title doubling")
+    header = words("step shape count parameters multiply-adds bytes")
     lines, batch = cost.doubling(), cost.lengths.sequences
     size = size_text(cost.parameters * BYTES[cost.dtype])
     rows = [
         [f"{tokens:,}", f"{work:,}", *map(size_text, sizes)]
         for tokens, work, *sizes in map(dict.values, lines)
     ]
-    longer = _words("tokens", "multiply-adds", "stored", "tiled", "cache")
+    longer = words("tokens multiply-adds stored tiled cache")
     blocks: list[Block] = [
-        *titled(cost.problem.title, ""),
+        *titled(cost.problem.title),
         Heading(3, say("cost.title"), detail=cost.dtype),
         *[Paragraph(say("cost.batch", count=f"{batch:,}"), "note")] * (batch > 1),
         Table(title, header, _step_rows(cost), numeric=(1, 2, 3, 4, 5)),
         Paragraph(say("cost.total-parameters", count=f"{cost.parameters:,}", size=size)),
     ]
-    if with_biases:
+    if with_biases := cost.parameters_with_biases():
         blocks.append(Paragraph(say("cost.with-biases", count=f"{with_biases:,}"), "note"))
     blocks += [
         Paragraph(say("cost.total-work", count=rows[0][1])),
@@ -54,4 +56,4 @@ def cost_document(cost: Cost, with_biases: int | None) -> Document:
         Table(doubling, longer, rows, (0, 1, 2, 3, 4)),
         Paragraph(say("cost.method", block=shape_text(BLOCK)), "note"),
     ]
-    return Document(cost.problem.title or title, language.get(), blocks)
+    return Document(cost.problem.title or title, language.code, blocks)

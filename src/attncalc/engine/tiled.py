@@ -48,9 +48,13 @@ class Tile(NamedTuple):
     mixed: Array
 
 
+def is_mix(step: Step) -> bool:
+    return isinstance(step.op, Mix)
+
+
 def chain_before(plan: Plan, mix: Step) -> Chain | None:
     """None unless the head starts from queries and keys, and nobody has edited it."""
-    if not isinstance(mix.op, Mix):
+    if not is_mix(mix):
         return None
     steps = [plan[mix.inputs[0]]]
     while isinstance(steps[0].op, Adjustment | Normalize | Drop):

@@ -7,15 +7,13 @@ A key `area.name` is found in the module `area` as a pair (English, Chinese). In
 import os
 import re
 from collections.abc import Mapping
-from contextvars import ContextVar
+from functools import cache
 from importlib import import_module
 
 from attncalc.text import Line, Span, as_text
 
 LANGUAGES = ("en", "zh")
 Catalogue = dict[str, tuple[str, str]]
-
-language: ContextVar[str] = ContextVar("language", default="en")
 
 _MARKED = re.compile(r"(\$[^$]*\$|`[^`]*`)")
 _ARGUMENT = re.compile(r"\{(\w+)\}")
@@ -32,22 +30,35 @@ def default_language(environment: Mapping[str, str] = os.environ) -> str:
     return "zh" if setting.lower().startswith(("zh", "chinese")) else "en"
 
 
-def say(key: str, /, **arguments: object) -> Line:
-    """The sentence in the current language. An argument that is a Line keeps its spans."""
+class Language:
+    def __init__(self, code: str = "en") -> None:
+        self.code = code
+
+    def say(self, key: str, /, **arguments: object) -> Line:
+        """An argument that is a Line keeps its spans."""
+        spans: list[Span] = []
+        for index, part in enumerate(_sentence(key, self.code)):
+            if index % 2:
+                filled = _ARGUMENT.sub(lambda match: str(arguments[match[1]]), part[1:-1])
+                spans.append(Span("math" if part[0] == "$" else "code", filled))
+                continue
+            for position, piece in enumerate(_ARGUMENT.split(part)):
+                value = arguments[piece] if position % 2 else piece
+                spans.extend(value if isinstance(value, tuple) else [Span("text", str(value))])
+        return tuple(span for span in spans if span.text)
+
+    def text(self, key: str, /, **arguments: object) -> str:
+        return as_text(self.say(key, **arguments))
+
+    def texts(self, prefix: str, names: str) -> list[str]:
+        """Such as a table's header. The names are parted by spaces."""
+        return [self.text(prefix + name) for name in names.split()]
+
+
+ENGLISH = Language()
+
+
+@cache
+def _sentence(key: str, code: str) -> list[str]:
     area, name = key.split(".", 1)
-    catalogue: Catalogue = import_module(f"{__name__}.{area}").SENTENCES
-    spans: list[Span] = []
-    for index, part in enumerate(_MARKED.split(catalogue[name][LANGUAGES.index(language.get())])):
-        if index % 2:
-            filled = _ARGUMENT.sub(lambda match: str(arguments[match[1]]), part[1:-1])
-            spans.append(Span("math" if part[0] == "$" else "code", filled))
-            continue
-        for position, piece in enumerate(_ARGUMENT.split(part)):
-            value = arguments[piece] if position % 2 else piece
-            spans.extend(value if isinstance(value, tuple) else [Span("text", str(value))])
-    return tuple(span for span in spans if span.text)
-
-
-def phrases(prefix: str, *names: str) -> list[str]:
-    """Short texts with no arguments, such as a table's header."""
-    return [as_text(say(prefix + name)) for name in names]
+    return _MARKED.split(import_module(f"{__name__}.{area}").SENTENCES[name][LANGUAGES.index(code)])

@@ -72,7 +72,7 @@ SENTENCES: Catalogue = {
         "`--tile` 会显示 {count} 个块，上限是 {limit}。请加大分块。长输入本来就会自动分块。",
     ),
     "ask-for-less": ("Ask for less: {ways}.", "请少要一些：{ways}。"),
-    "or": (", or ", "，或"),
+    "or": ("{first}, or {second}", "{first}，或{second}"),
     "less-input": (
         "Use fewer tokens, or a machine with more memory.",
         "请减少词元数，或换一台内存更大的机器。",

@@ -1,30 +1,8 @@
-"""The names of the steps, and the notes around their tables."""
+"""The notes around the steps' tables."""
 
 from attncalc.locales import Catalogue
 
 SENTENCES: Catalogue = {
-    "x": ("Token vectors", "词元向量"),
-    "memory": ("Memory vectors", "记忆向量"),
-    "positions": ("Position encoding", "位置编码"),
-    "positioned": ("Vectors with positions", "加上位置编码的向量"),
-    "q": ("Queries", "查询"),
-    "k": ("Keys", "键"),
-    "v": ("Values", "值"),
-    "q_rotated": ("Rotated queries", "旋转后的查询"),
-    "k_rotated": ("Rotated keys", "旋转后的键"),
-    "scores": ("Scores", "打分"),
-    "scaled": ("Scaled scores", "缩放"),
-    "tempered": ("Scores at temperature", "温度调节"),
-    "capped": ("Capped scores", "分数软截断"),
-    "alibi": ("Scores with distance penalty", "距离惩罚"),
-    "biased": ("Scores with bias", "加偏置"),
-    "masked": ("Masked scores", "掩码"),
-    "weights": ("Attention weights", "归一化：注意力权重"),
-    "dropped": ("Weights after dropout", "随机失活后的注意力权重"),
-    "context": ("Context vectors", "加权混合：上下文向量"),
-    "concatenation": ("Concatenated context", "多头拼接：上下文向量"),
-    "output": ("Output", "输出投影"),
-    "residual": ("Result with residual", "残差连接"),
     "exponentials": ("Exponentials", "指数"),
     "weighted": ("Weighted values for {token}", "{token} 的加权值向量"),
     "row": ("row", "行"),
@@ -40,7 +18,6 @@ SENTENCES: Catalogue = {
     "within": ("{section}: {name}", "{section}：{name}"),
     "compare": ("Compare: {title}", "对比：{title}"),
     "parameter": ("Weight parameter {name} ({shape}):", "权重参数 {name}（{shape}）："),
-    "edited": ("These values come from the piped input.", "这些值来自管道输入。"),
     "by-hand": (
         "By hand: every product, quotient, root and exponential is rounded half up to {decimals} "
         "decimals and carried forward.",

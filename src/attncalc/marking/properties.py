@@ -14,6 +14,7 @@ from attncalc.marking.answers import Answer
 from attncalc.marking.precision import distance, precision_of
 from attncalc.messages import Message
 from attncalc.present.notation import Notation
+from attncalc.present.ops import entry_of
 from attncalc.reading.matrices.reader import NAN
 
 
@@ -70,7 +71,7 @@ def broken_properties(
             return [Message("check.broken-transposed")]
     with np.errstate(all="ignore"):
         for row in np.flatnonzero(wrong.any(axis=1))[:64]:
-            given, token = answer.values[row], notation.row_label(step, row)
+            given, token = answer.values[row], notation.label(step.rows, row)
             given = np.where(answer.decimals[row] == NAN, np.nan, given)
             breaches = []
             if step.op.normalizes:
@@ -81,7 +82,7 @@ def broken_properties(
                 low, high = values.min(axis=0), values.max(axis=0)
                 outside = wrong[row] & ((given < low - slacks[row]) | (given > high + slacks[row]))
                 for column in np.flatnonzero(outside)[:1]:
-                    cell = notation.cell(step, row, column)
+                    cell = entry_of(step, notation).cell_name(row, column)
                     limits = {"low": f"{low[column]:.6g}", "high": f"{high[column]:.6g}"}
                     breaches = [Message("check.broken-range", cell=cell, **limits)]
             for breach in breaches:

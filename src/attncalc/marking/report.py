@@ -1,7 +1,7 @@
 """A marking as a Document and as JSON."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +13,19 @@ from attncalc.document import (
     Equation,
     Heading,
     Matrix,
+    Output,
     Paragraph,
     Tone,
+    titled,
 )
-from attncalc.engine.ops import linear
-from attncalc.engine.ops.weights import Normalize
 from attncalc.engine.plan import Step
-from attncalc.locales import language, say
 from attncalc.marking.answers import misshapen
 from attncalc.marking.precision import precision_of
 from attncalc.marking.verdicts import Mark, Marking
-from attncalc.present.digits import DEFAULT_DECIMALS, written
+from attncalc.present.digits import written
+from attncalc.present.display import DEFAULT_DECIMALS, Display
 from attncalc.present.notation import Notation
-from attncalc.present.report import step_heading, titled
+from attncalc.present.ops import entry_of
 from attncalc.present.tables import transposed
 from attncalc.present.working import Working
 from attncalc.reading.keys import FORMAT
@@ -72,17 +72,21 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
     }
 
 
-class Telling(NamedTuple):
-    decimals: int | None = None
-    hint: bool = False  # give no right value away
-    explain: bool = False  # work every wrong step
-
-
 class Reporter:
-    def __init__(self, marking: Marking, telling: Telling) -> None:
-        self.marking = marking
-        self.decimals, self.hint, self.explain = telling
-        self.notation = Notation(marking.problem, marking.plan)
+    """With `hint` it gives no right value away. `display.explain` works every wrong step."""
+
+    def __init__(self, marking: Marking, display: Display, hint: bool) -> None:
+        self.marking, self.hint = marking, hint
+        self.language, self.decimals, self.explain = (
+            display.language,
+            display.decimals,
+            display.explain,
+        )
+        self.notation = Notation(marking.problem, marking.plan, display.language)
+        self.say = display.language.say
+
+    def output(self) -> Output:
+        return Output(lambda _: self.document(), lambda: marking_object(self.marking, self.hint))
 
     def _places(self, mark: Mark) -> int:
         if self.decimals is not None:
@@ -101,7 +105,9 @@ class Reporter:
     def _comparison(self, mark: Mark) -> Iterator[Block]:
         step, filled = mark.step, mark.answer.filled
         if filled.shape != step.shape:
-            yield Paragraph(misshapen(mark.answer, step, self.marking.problem).message.line())
+            yield Paragraph(
+                misshapen(mark.answer, step, self.marking.problem).message.line(self.language)
+            )
             return
         rows, columns = np.flatnonzero(filled.any(axis=1)), np.arange(step.shape[1])
         if len(rows) > _ROWS or len(columns) > _COLUMNS:
@@ -109,36 +115,37 @@ class Reporter:
                 return
             rows = np.flatnonzero(mark.cells.any(axis=1))[: _ROWS // 2]
             columns = np.flatnonzero(mark.cells[rows].any(axis=0))[: _COLUMNS // 2]
-            yield Paragraph(say("check.first-cells"), "note")
+            yield Paragraph(self.say("check.first-cells"), "note")
         whole = self.decimals is None and (mark.expected == np.floor(mark.expected)).all()
         places = 0 if whole else self._places(mark)
         labels, cells = [], []
         for row in rows.tolist():
-            token = self.notation.row_label(step, row)
-            labels.append(as_text(say("check.yours", token=token)))
+            token = self.notation.label(step.rows, row)
+            labels.append(as_text(self.say("check.yours", token=token)))
             cells.append([self._given(mark, row, column) for column in columns.tolist()])
             if not self.hint and not mark.method:
-                labels.append(as_text(say("check.right", token=token)))
+                labels.append(as_text(self.say("check.right", token=token)))
                 right = (
                     written(mark.expected[row, c], places) if filled[row, c] else ""
                     for c in columns
                 )
                 cells.append([Cell(text) for text in right])
-        header = [self.notation.column_label(step, column) for column in columns.tolist()]
-        matrix = Matrix(as_text(self.notation.name(step)), labels, header, cells)
+        header = [self.notation.label(step.columns, column) for column in columns.tolist()]
+        matrix = Matrix(as_text(entry_of(step, self.notation).title()), labels, header, cells)
         yield transposed(matrix) if self.notation.transposed else matrix
 
     def _reasons(self, mark: Mark) -> Iterator[Block]:
         explanations = mark.diagnosis.explanations
         for rank, names in enumerate(explanations[:3]):
             texts = [
-                say("check.mistake", name=name, text=say(f"mistakes.{name}")) for name in names
+                self.say("check.mistake", name=name, text=self.say(f"mistakes.{name}"))
+                for name in names
             ]
             key = "check.or" if rank else "check.likely" if len(names) == 1 else "check.likely-two"
-            yield Paragraph(say(key, mistakes=joined(say("steps.space"), texts)))
+            yield Paragraph(self.say(key, mistakes=joined(self.say("steps.space"), texts)))
         if not explanations:
-            yield Paragraph(say("check.unexplained"))
-        yield from (Paragraph(message.line()) for message in mark.properties)
+            yield Paragraph(self.say("check.unexplained"))
+        yield from (Paragraph(message.line(self.language)) for message in mark.properties)
 
     def _source(self, step: Step, column: int) -> tuple[Step, int]:
         """The step that computes a cell which this one only copies."""
@@ -170,28 +177,29 @@ class Reporter:
             if step.id in changed or not changed.isdisjoint(step.inputs):
                 changed.add(step.id)
                 if step.id != last.id and step.rows.name == last.rows.name and step.over_keys:
-                    blocks += working.row(step, row)
-        if isinstance(last.op, Normalize | linear.Mix) or last.name == "masked":
-            blocks += working.row(last, row)
+                    blocks += entry_of(step, self.notation).row(working, row)
+        if (entry := entry_of(last, self.notation)).by_row:
+            blocks += entry.row(working, row)
         else:
-            blocks += [Equation(line) for s, c in sources if (line := working.cell(s, row, c))]
+            lines = (entry_of(s, self.notation).cell(working, row, c) for s, c in sources)
+            blocks += map(Equation, filter(None, lines))
         if blocks:
             yield Paragraph(
-                say("check.working", token=self.notation.row_label(mark.step, row)), "note"
+                self.say("check.working", token=self.notation.label(mark.step.rows, row)), "note"
             )
             yield from blocks
 
     def _place(self, mark: Mark) -> Line:
         if mark.cells.shape != mark.step.shape:
-            return self.notation.name(mark.step)
+            return entry_of(mark.step, self.notation).title()
         row, column = np.argwhere(mark.cells)[0].tolist()
-        return self.notation.cell(mark.step, row, column)
+        return entry_of(mark.step, self.notation).cell_name(row, column)
 
     def verdict(self, mark: Mark) -> Iterator[Block]:
         counts = {"wrong": f"{mark.cells.sum():,}", "filled": f"{mark.answer.filled.sum():,}"}
-        yield Paragraph(say(f"check.{mark.verdict}", **counts), _TONES[mark.verdict])
+        yield Paragraph(self.say(f"check.{mark.verdict}", **counts), _TONES[mark.verdict])
         if mark.method:
-            yield Paragraph(say(f"check.method-{mark.method}"), "note")
+            yield Paragraph(self.say(f"check.method-{mark.method}"), "note")
         if mark.verdict == "wrong" or not self.hint:
             yield from self._comparison(mark)
         if mark.verdict == "wrong":
@@ -201,17 +209,17 @@ class Reporter:
 
     def document(self) -> Document:
         marking, first = self.marking, self.marking.first_wrong
-        blocks = titled(marking.problem.title, "")
+        blocks = titled(marking.problem.title)
         for mark in marking.marks:
-            blocks += [step_heading(self.notation, mark.step), *self.verdict(mark)]
-        blocks.append(Heading(3, say("check.summary")))
+            blocks += [entry_of(mark.step, self.notation).heading(), *self.verdict(mark)]
+        blocks.append(Heading(3, self.say("check.summary")))
         if first is None:
             blanks = sum(int((~mark.answer.filled).sum()) for mark in marking.marks)
             key = "check.right-so-far" if blanks else "check.all-right"
-            blocks.append(Paragraph(say(key, blanks=blanks), "good"))
+            blocks.append(Paragraph(self.say(key, blanks=blanks), "good"))
         else:
             names = words(" + ".join(next(iter(first.diagnosis.explanations), ())))
             key = "check.first-wrong-by" if first.diagnosis.explanations else "check.first-wrong"
-            line = say(key, step=first.step.id, place=self._place(first), mistakes=names)
+            line = self.say(key, step=first.step.id, place=self._place(first), mistakes=names)
             blocks.append(Paragraph(line, "bad"))
-        return Document(marking.problem.title or "attncalc check", language.get(), blocks)
+        return Document(marking.problem.title or "attncalc check", self.language.code, blocks)

@@ -9,7 +9,7 @@ from attncalc.engine.arithmetic import Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import evaluate
 from attncalc.engine.problem import Array, Layer, Problem
-from attncalc.messages import InputError
+from attncalc.messages import InputError, Progress
 from attncalc.models.checkpoint import Settings, Tensors
 from attncalc.models.families import family_of
 from attncalc.models.sentences import tokenize
@@ -17,7 +17,7 @@ from attncalc.models.store import Store
 from attncalc.models.tokenizer import load_tokenizer, tokenizers_library
 from attncalc.reading.matrices.tensors import safetensors_library
 from attncalc.solve.memory import require_memory
-from attncalc.solve.solution import Progress, work
+from attncalc.solve.solution import Audience, solve_view
 from attncalc.solve.view import View
 
 
@@ -34,6 +34,15 @@ class Model:
         if count > limit:
             raise InputError("model.too-long", count=count, limit=limit)
 
+    def find(self, head: int | None, query: str | None, key: str | None) -> list[int | None]:
+        """The places of the query and the key, once it is sure that the request can be met."""
+        if head and head > self.family.heads:
+            raise InputError("solve.no-head", head=head, count=self.family.heads)
+        row, column = (None if word is None else self.sentence.find(word) for word in (query, key))
+        if self.family.causal and row is not None and column is not None and column > row:
+            raise InputError("model.later-key", query=query, key=key)
+        return [row, column]
+
     def layer(self, number: int, progress: Progress) -> Problem:
         """The attention problem that a layer (from 1) is set."""
         family, tokens = self.family, self.sentence.labels
@@ -41,7 +50,9 @@ class Model:
             raise InputError("solve.no-layer", layer=number, count=family.layers)
         x = family.embed(self.sentence.ids)
         for index in range(number - 1):
-            done = work(family.attention(index, x, tokens), View(), self.calc, audience="result")
+            done = solve_view(
+                family.attention(index, x, tokens), View(), self.calc, Audience("result")
+            )
             x = family.after(index, x, done.result_array())
             progress(index + 1, number)
         return family.attention(number - 1, x, tokens)._replace(layer_number=number)

@@ -8,11 +8,11 @@ import numpy as np
 
 from attncalc.document import Block, Document, Heading, Paragraph, Table
 from attncalc.engine.problem import Array
-from attncalc.locales import language, phrases, say
 from attncalc.models.sentences import Sentence
 from attncalc.models.specialities import MEASURES, measures, resting_places, speciality
 from attncalc.present.digits import written
-from attncalc.present.tables import Style, matrix_blocks
+from attncalc.present.display import Display
+from attncalc.present.tables import matrix_blocks
 from attncalc.reading.keys import FORMAT
 from attncalc.text import as_text, words
 from attncalc.writing import listed
@@ -25,9 +25,6 @@ _LETTERS = dict(zip(MEASURES, "PNIFRS", strict=True))
 def library_index(layer: int, head: int) -> str:
     """From a layer and head that count from 1."""
     return f"attentions[{layer - 1}][{head - 1}]"
-
-
-_words = partial(phrases, "model.")
 
 
 def _address(layer: int, head: int) -> dict[str, Any]:
@@ -101,7 +98,8 @@ class Survey(NamedTuple):
             "result": listed(self.weights),
         }
 
-    def _overview(self, places: int) -> list[Block]:
+    def _overview(self, display: Display) -> list[Block]:
+        say, texts = display.language.say, partial(display.language.texts, "model.")
         layers, heads = self.measures.shape[:2]
         kinds = [[speciality(head) for head in layer] for layer in self.measures]
         grid = [
@@ -113,7 +111,7 @@ class Survey(NamedTuple):
             Heading(3, say("model.specialities")),
             Table(
                 as_text(say("model.specialities")),
-                [*_words("layer-by-head"), numbers],
+                [*texts("layer-by-head"), numbers],
                 grid,
                 (0, 1),
             ),
@@ -132,10 +130,12 @@ class Survey(NamedTuple):
                 layer, head = divmod(int(flat), heads)
                 if figures[layer, head] > 0:
                     address = map(str, _address(layer, head).values())
-                    rows.append([*_words(name), *address, written(figures[layer, head], places)])
+                    rows.append(
+                        [*texts(name), *address, written(figures[layer, head], display.places)]
+                    )
         if not rows:
             return blocks
-        header = _words("habit", "layer", "head", "index", "measure")
+        header = texts("habit layer head index measure")
         return [
             *blocks,
             Heading(3, say("model.clearest"), detail=f"{layers} × {heads}"),
@@ -143,7 +143,8 @@ class Survey(NamedTuple):
             Paragraph(say("model.next-query"), "note"),
         ]
 
-    def _gaze(self, style: Style, pictured: bool) -> list[Block]:
+    def _gaze(self, display: Display, pictured: bool) -> list[Block]:
+        say, texts = display.language.say, partial(display.language.texts, "model.")
         labels, links = self.sentence.labels, self.links()
         token = labels[self.query or 0]
         if self.key is None:
@@ -154,31 +155,33 @@ class Survey(NamedTuple):
             title = say("model.link", token=token, key=labels[self.key])
             count = _RANKED
             note = say("model.link-note", count=min(count, len(links)), total=len(links))
-        links = links if style.full else links[:count]
+        links = links if display.full else links[:count]
         rows = [
             [
                 *(str(link[name]) for name in ("layer", "head", "index")),
                 link["token"] + f" ({link['key']})" * (labels.count(link["token"]) > 1),
-                written(link["weight"], style.places),
+                written(link["weight"], display.places),
             ]
             for link in links
         ]
-        header = _words("layer", "head", "index", "looks-at", "weight")
+        header = texts("layer head index looks-at weight")
         blocks: list[Block] = [Heading(3, title), Table(as_text(title), header, rows, (0, 1, 4))]
         if pictured:
             names = [as_text(say("model.layer-head", **link)) for link in links]
             values = np.array(
                 [self.weights[link["layer"] - 1, link["head"] - 1, 0] for link in links]
             )
-            blocks += matrix_blocks(as_text(title), values, (names, labels), style, is_weights=True)
+            blocks += matrix_blocks(
+                as_text(title), values, (names, labels), display, is_weights=True
+            )
         best = {"layer": links[0]["layer"], "head": links[0]["head"]}
-        hints = [] if style.full else [Paragraph(note, "note")]
+        hints = [] if display.full else [Paragraph(note, "note")]
         return [*blocks, *hints, Paragraph(say("model.next-head", **best), "note")]
 
-    def document(self, style: Style, pictured: bool) -> Document:
+    def document(self, display: Display, pictured: bool) -> Document:
         blocks: list[Block] = [
             Heading(1, words(self.name)),
-            Paragraph(say("model.tokens", tokens=" ".join(self.sentence.labels))),
-            *(self._overview(style.places) if self.query is None else self._gaze(style, pictured)),
+            Paragraph(display.language.say("model.tokens", tokens=" ".join(self.sentence.labels))),
+            *(self._overview(display) if self.query is None else self._gaze(display, pictured)),
         ]
-        return Document(self.name, language.get(), blocks)
+        return Document(self.name, display.language.code, blocks)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-DEFAULT_DECIMALS = 4
 WIDE = Context(prec=800, rounding=ROUND_HALF_UP)
 _SCIENTIFIC_FROM = 16  # digits before the point; a float has no more to give
 

@@ -1,45 +1,30 @@
 """An array as a labelled Matrix: its digits, heat, marks and sums, whole or by its corners."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from attncalc.document import Block, Cell, Matrix, Paragraph
 from attncalc.engine.arithmetic import HIDDEN, floats
 from attncalc.engine.problem import Array
-from attncalc.locales import say
-from attncalc.present.digits import DEFAULT_DECIMALS, places_of, written
-from attncalc.text import Line, as_text, shape_text
+from attncalc.present.digits import places_of, written
+from attncalc.present.display import Display
+from attncalc.text import Line, shape_text
 
 _READABLE_CELLS = 2500
 _READABLE_SIDE = 200
 _CORNER = 3
 
 
-class Style(NamedTuple):
-    decimals: int | None = None  # None: the default, and none for a matrix of whole numbers
-    hand: int | None = None
-    explain: bool = False
-    shorten: bool = False  # show large matrices by their corners
-    full: bool = False  # write out every term and every line of the working
-    cell_workings: bool = False  # for a page that shows a cell's arithmetic on demand
-    widest: int = _READABLE_SIDE  # columns that are features, not keys
-
-    @property
-    def places(self) -> int:
-        return next(n for n in (self.decimals, self.hand, DEFAULT_DECIMALS) if n is not None)
-
-    def places_for(self, values: Array, is_weights: bool = False) -> int:
-        if self.decimals is not None:
-            return self.decimals
-        numbers = floats(values)
-        if not is_weights and (numbers == np.floor(numbers)).all():
-            return 0
-        if values.dtype == object:  # what a person carries forward is shown whole
-            typed = [places for places in map(places_of, values.flat) if places < 14]
-            return max([self.places, *typed])
-        return self.places
+def _places_for(values: Array, display: Display, is_weights: bool) -> int:
+    if display.decimals is not None:
+        return display.decimals
+    numbers = floats(values)
+    if not is_weights and (numbers == np.floor(numbers)).all():
+        return 0
+    typed = map(places_of, values.flat) if display.hand is not None else ()
+    return max([display.places, *(n for n in typed if n < 14)])  # all that a person carries forward
 
 
 def kept_indices(count: int, short: bool) -> list[int | None]:
@@ -59,7 +44,7 @@ def matrix_blocks(
     name: str,
     values: Array,
     labels: tuple[Sequence[str], Sequence[str]],
-    style: Style,
+    display: Display,
     *,
     turn: bool = False,
     by_key: bool = False,
@@ -68,16 +53,17 @@ def matrix_blocks(
     row_sums: Array | None = None,
     column_sums: Array | None = None,
     working: Callable[[int, int], Line] | None = None,
+    row_done: Callable[[], None] = lambda: None,
 ) -> list[Block]:
     """`unseen` marks the weights of hidden keys; `working` gives a cell's equation."""
     height, width = values.shape
-    short = style.shorten and (
+    short = display.shorten and (
         values.size > _READABLE_CELLS
         or height > _READABLE_SIDE
-        or width > (_READABLE_SIDE if by_key else style.widest)
+        or width > (_READABLE_SIDE if by_key else display.widest)
     )
     rows, columns = kept_indices(height, short), kept_indices(width, short)
-    places = style.places_for(values, is_weights)
+    places = _places_for(values, display, is_weights)
     hottest = float(np.abs(floats(values)).max()) or 1.0 if is_weights else 1.0
 
     def cell(row: int | None, column: int | None) -> Cell:
@@ -94,30 +80,33 @@ def matrix_blocks(
     def total(sums: Any, index: int | None) -> Cell:
         return Cell("⋮", "gap") if index is None else Cell(written(sums[index], places), "total")
 
-    cells = [[cell(row, column) for column in columns] for row in rows]
+    cells = []
+    for row in rows:
+        cells.append([cell(row, column) for column in columns])
+        row_done()
     row_labels, column_labels = (
         ["⋯" if index is None else names[index] for index in indices]
         for names, indices in zip(labels, (rows, columns), strict=True)
     )
     if row_sums is not None:
-        column_labels.append(as_text(say("steps.sum")))
+        column_labels.append(display.language.text("steps.sum"))
         for line, row in zip(cells, rows, strict=True):
             line.append(total(row_sums, row))
     if column_sums is not None:
-        row_labels.append(as_text(say("steps.sum")))
+        row_labels.append(display.language.text("steps.sum"))
         cells.append([total(column_sums, column) for column in columns])
     matrix = Matrix(name, row_labels, column_labels, cells, "rows" if is_weights else None)
     blocks: list[Block] = [transposed(matrix) if turn else matrix]
     if None in rows or None in columns:
-        blocks.append(_summary(floats(values), style.places, turn))
+        blocks.append(_summary(floats(values), display, turn))
     return blocks
 
 
-def _summary(values: Array, places: int, turn: bool) -> Paragraph:
+def _summary(values: Array, display: Display, turn: bool) -> Paragraph:
     finite = np.isfinite(values)
     numbers = values if finite.all() else values[finite] if finite.any() else np.zeros(1)
     with np.errstate(all="ignore"):
         figures = {"least": numbers.min(), "mean": numbers.mean(dtype=float), "most": numbers.max()}
-    texts = {name: written(value, places) for name, value in figures.items()}
+    texts = {name: written(value, display.places) for name, value in figures.items()}
     shape = shape_text(values.shape, turn)
-    return Paragraph(say("steps.corners", shape=shape, **texts), "note")
+    return Paragraph(display.language.say("steps.corners", shape=shape, **texts), "note")

@@ -8,10 +8,10 @@ from attncalc.document import Block, Equation, Heading, Paragraph
 from attncalc.engine.arithmetic import HIDDEN
 from attncalc.engine.plan import Step
 from attncalc.engine.problem import Array
-from attncalc.engine.tiled import Tile, chain_before
-from attncalc.locales import say
+from attncalc.engine.tiled import Tile, chain_before, is_mix
 from attncalc.present import equations as eq
-from attncalc.present.tables import Style, matrix_blocks
+from attncalc.present.display import Display
+from attncalc.present.tables import matrix_blocks
 from attncalc.solve.solution import Solution
 from attncalc.solve.tiles import passes
 from attncalc.text import as_text, math, numbered, words
@@ -45,17 +45,19 @@ def _working(
 
 
 def tile_blocks(
-    work: Solution, mix: Step, style: Style, writer: eq.Writer, focus: int | None
+    solution: Solution, mix: Step, display: Display, writer: eq.Writer, focus: int | None
 ) -> Iterator[Block]:
-    problem, chain = work.problem, chain_before(work.plan, mix)
-    done, moved = passes(work, mix)
-    values = None if chain and chain.drop else work.trace.values[mix.inputs[1]]
-    style = style._replace(decimals=style.places)
+    if not is_mix(mix):
+        return
+    say, problem, chain = display.language.say, solution.problem, chain_before(solution.plan, mix)
+    done, moved = passes(solution, mix)
+    values = None if chain and chain.drop else solution.trace.values[mix.inputs[1]]
+    display = display._replace(decimals=display.places)
     yield Heading(3, say("steps.tiles", size=problem.tile))
     yield Paragraph(say("steps.tiles-how"))
     if values is None:
         yield Paragraph(say("steps.tiles-dropout"), "note")
-    headings = [as_text(say(f"steps.tile-{name}")) for name in ("max", "rescale", "sum")]
+    headings = display.language.texts("steps.tile-", "max rescale sum")
     for one in done:
         queries = [problem.tokens[row] for row in one.rows]
         for before, tile in zip([None, *one.tiles], one.tiles, strict=False):
@@ -66,18 +68,18 @@ def tile_blocks(
                 yield Paragraph(say("steps.tile-skipped"), "note")
                 continue
             for index, row in enumerate(one.rows):
-                if style.explain and focus in (None, row):
+                if display.explain and focus in (None, row):
                     if lines := list(_working(writer, before, tile, index, values)):
-                        yield Paragraph(say("explain.for", token=words(queries[index])), "note")
+                        yield Paragraph(say("ops.for", token=words(queries[index])), "note")
                         yield from lines
             table = np.hstack([tile.scores, tile.largest, tile.rescale, tile.total, tile.mixed])
             mixed = [f"o{column + 1}" for column in range(mix.shape[1])]
             labels = (queries, [*keys, *headings, *mixed])
-            yield from matrix_blocks(as_text(title), table, labels, style)
+            yield from matrix_blocks(as_text(title), table, labels, display)
         title = say("steps.tile-result", queries=", ".join(queries))
         yield Heading(3, title, math("o / l"))
         columns = numbered(mix.shape[1])
-        yield from matrix_blocks(as_text(title), one.result, (queries, columns), style)
+        yield from matrix_blocks(as_text(title), one.result, (queries, columns), display)
     saved = moved.stored - moved.tiled
     yield Paragraph(
         say(

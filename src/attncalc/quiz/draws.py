@@ -11,11 +11,10 @@ from attncalc.engine.arithmetic import HIDDEN, Arithmetic
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan, Step, evaluate
 from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
-from attncalc.locales import say
+from attncalc.locales import Language
 from attncalc.marking.mistakes import MISTAKES
 from attncalc.marking.rewrites import attempt
 from attncalc.messages import InputError
-from attncalc.text import as_text
 
 TOKENS = {"small": 2, "medium": 3, "large": 4}
 D_K = 4  # a square, so the scale is a whole number
@@ -29,6 +28,7 @@ class Exercise(NamedTuple):
     problem: Problem
     plan: Plan
     asked: list[Step]
+    language: Language
 
 
 class _Dice:
@@ -138,7 +138,7 @@ def _shows_every_mistake(plan: Plan, values: dict[str, Array]) -> bool:
     return True
 
 
-def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
+def draw(topic_name: str, size: str, seed: int, number: int, language: Language) -> Exercise:
     topic, dice = TOPICS[topic_name], _Dice(f"{topic_name} {size} {seed} {number}", TOKENS[size])
     for _ in range(_DRAWS):
         inputs, attention = topic.draw(dice)
@@ -157,9 +157,8 @@ def draw(topic_name: str, size: str, seed: int, number: int = 1) -> Exercise:
         plan = plan.leading_to([topic.last or plan.last.id])
         values = evaluate(plan, Arithmetic()).values
         if _is_pleasant(plan, values) and _shows_every_mistake(plan, values):
-            title = say(
-                "quiz.title", topic=say(f"quiz.topic-{topic_name}"), seed=seed, number=number
-            )
+            subject = language.say(f"quiz.topic-{topic_name}")
+            title = language.text("quiz.title", topic=subject, seed=seed, number=number)
             asked = [s for s in plan if s.inputs and s.op.storage != "view"]
-            return Exercise(problem._replace(title=as_text(title)), plan, asked)
+            return Exercise(problem._replace(title=title), plan, asked, language)
     raise InputError("quiz.no-draw")

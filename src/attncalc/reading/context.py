@@ -30,6 +30,11 @@ class Context:
         self.questions: dict[Question, Message] = {}  # each with the reading that was taken
         self._reversed: frozenset[Question] = frozenset()
 
+    def for_another_file(self) -> "Context":
+        other = Context(self.encoding, self.batch)
+        other.files = self.files
+        return other
+
     def copy(self) -> "Context":
         twin = copy(self)
         twin.warnings = list(self.warnings)

@@ -1,6 +1,7 @@
 """The way in for every command: a problem file, or the JSON that another command wrote."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from attncalc.engine.problem import Problem
@@ -20,6 +21,12 @@ class Loaded(NamedTuple):
     comparisons: tuple[Problem, ...] = ()
     saved: Entries | None = None  # the output of an earlier command
     as_saved: Problem | None = None  # its problem before any option changed it
+
+
+def problem_tree(path: Path, context: Context) -> Node:
+    if path.suffix.lower() in (".csv", ".tsv", ".npy", ".npz", ".safetensors"):
+        raise InputError("cli.matrix-file", path=path, line=f"x: {{file: {path.name}}}")
+    return context.tree_of_file(path)
 
 
 def require_content(root: Node) -> None:

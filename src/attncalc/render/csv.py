@@ -5,6 +5,7 @@ import io
 import re
 
 from attncalc.document import Cell, Document, Matrix, Table
+from attncalc.render.medium import Medium
 from attncalc.text import visible
 
 _IN_PLACE_OF = {"hidden": "-inf", "zero": "0", "blank": ""}
@@ -21,7 +22,7 @@ def _cell(cell: Cell) -> str:
     return text if text[-1:].isdigit() else _text(text)
 
 
-def render(document: Document) -> str:
+def render(document: Document, medium: Medium) -> str:
     tables = []
     for block in document.blocks:
         if isinstance(block, Matrix):
@@ -34,4 +35,7 @@ def render(document: Document) -> str:
     stream = io.StringIO()
     rows = [row for table in tables for row in ([], *table)][1:]
     csv.writer(stream, lineterminator="\n").writerows(rows)
-    return stream.getvalue()
+    if not medium.ascii_only:
+        return stream.getvalue()
+    charset = Medium(ascii_only=True).charset(document.language)
+    return "\n".join(map(charset.text, stream.getvalue().split("\n")))

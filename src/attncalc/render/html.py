@@ -7,8 +7,9 @@ from html import escape
 from pathlib import Path
 
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
-from attncalc.locales import say
+from attncalc.locales import Language
 from attncalc.render import svg
+from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.text import Line, as_text, visible
 
@@ -95,7 +96,7 @@ def _grid_of_heads(blocks: list[Block]) -> str:
     return f'<nav class="heads">{"".join(tiles)}</nav>' if len(tiles) > 1 else ""
 
 
-def render(document: Document) -> str:
+def render(document: Document, medium: Medium) -> str:
     blocks = document.blocks
     style, script = (
         Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
@@ -110,9 +111,9 @@ def render(document: Document) -> str:
     panel = ""
     if any(c.working for b in blocks if isinstance(b, Matrix) for row in b.cells for c in row):
         policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-        hint = _line(say("steps.point-at-a-cell"))
+        hint = _line(Language(document.language).say("steps.point-at-a-cell"))
         panel = f'<div id="working" role="status">{hint}</div>\n<script>{script}</script>\n'
-    return f"""<!DOCTYPE html>
+    return medium.markup(f"""<!DOCTYPE html>
 <html lang="{document.language}">
 <head>
 <meta charset="utf-8">
@@ -128,4 +129,4 @@ def render(document: Document) -> str:
 </main>
 {panel}</body>
 </html>
-"""
+""")

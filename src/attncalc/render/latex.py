@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.render.tex import to_tex
 from attncalc.text import Line, visible
@@ -129,7 +130,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _tabular("".join(kinds), list(map(_text, block.header)), rows)
 
 
-def render(document: Document) -> str:
+def render(document: Document, medium: Medium) -> str:
     body = "\n\n".join(text for block in document.blocks for text in _block(block))
     if re.search(_CHINESE, body):
         start = "% !TeX program = xelatex\n\\documentclass[a4paper,UTF8]{ctexart}"

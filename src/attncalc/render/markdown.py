@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.render.medium import Medium
 from attncalc.render.tex import to_tex
 from attncalc.text import Line, visible
 
@@ -65,6 +66,6 @@ def _blocks(blocks: list[Block]) -> Iterator[str]:
                 yield _table(block.header, [list(map(_text, r)) for r in block.rows], block.numeric)
 
 
-def render(document: Document) -> str:
+def render(document: Document, medium: Medium) -> str:
     text = "\n\n".join(_blocks(document.blocks))
-    return re.sub(r"(?m)^(- .*\n)\n(?=- )", r"\1", text) + "\n"
+    return medium.markup(re.sub(r"(?m)^(- .*\n)\n(?=- )", r"\1", text)) + "\n"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from attncalc.document import Block, Cell, Document, Heading, Matrix
 from attncalc.messages import InputError
+from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.text import as_text, visible
 
@@ -119,7 +120,7 @@ def links(matrix: Matrix) -> str:
     )
 
 
-def render(document: Document) -> str:
+def render(document: Document, medium: Medium) -> str:
     pictures = [_heat_map(matrix) for matrix in heat_maps(document.blocks)]
     if not pictures:
         raise InputError("cli.no-picture")
@@ -140,7 +141,7 @@ def render(document: Document) -> str:
         f"\n{picture.body}\n</g>"
         for i, picture in enumerate(pictures)
     )
-    return (
+    return medium.markup(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" '
         f'viewBox="0 0 {size[0]} {size[1]}" {_FONT} font-size="{_SIZE}" fill="#1b1f24" '
         f'role="img" xml:lang="{document.language}">\n<title>{_text(document.title)}</title>\n'

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from io import StringIO
-from typing import Literal
 
 from rich import box
 from rich.cells import cell_len
@@ -14,7 +13,7 @@ from rich.style import Style
 from rich.table import Table as RichTable
 
 from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
-from attncalc.render.charset import Charset
+from attncalc.render.medium import Charset, Medium
 from attncalc.render.palette import heat_colours
 from attncalc.text import Line
 
@@ -34,13 +33,13 @@ _ARROWS = ("→ ", "-> ")
 _WIDE = "\u3000-\u9fff\uff00-\uffef"
 _WORD = rf"(?:[（“]?[\u3400-\u9fff]|[^ \u3400-\u9fff（]+|（[^ {_WIDE}]*)[，。；：、）”？！]* *| +"
 
-Row = list[Segment]
+_Segments = list[Segment]
 
 
 class _Lines:
     """Finished lines as one cell of a table. Rich spends 0.2 ms on a cell, whatever is in it."""
 
-    def __init__(self, lines: list[Row]) -> None:
+    def __init__(self, lines: list[_Segments]) -> None:
         self.lines = lines
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
@@ -74,20 +73,20 @@ def _words(text: str) -> list[str]:
     return words
 
 
-class Terminal:
+class _Layout:
     def __init__(self, console: Console, charset: Charset) -> None:
         self.console = console
         self.charset = charset
         self.width = console.width
 
-    def _spans(self, line: Line, style: Style = _NONE) -> Row:
+    def _spans(self, line: Line, style: Style = _NONE) -> _Segments:
         segments = []
         for kind, text in line:
             text = self.charset.math(text) if kind == "math" else self.charset.text(text)
             segments.append(Segment(f"`{text}`" if kind == "code" else text, style))
         return segments
 
-    def _wrapped(self, segments: Row, first: str = "", later: str = "") -> Iterator[Segment]:
+    def _wrapped(self, segments: _Segments, first: str = "", later: str = "") -> Iterator[Segment]:
         text = "".join(segment.text for segment in segments)
         styles = [segment.style for segment in segments for _ in segment.text]
         start = end = 0
@@ -131,7 +130,7 @@ class Terminal:
             segments = [Segment(f"{rule} ", _DIM), *segments, Segment(f" {rule}", _DIM)]
         return self._wrapped(segments, later="  ")
 
-    def _boxed(self, columns: list[tuple[Row, list[Row]]]) -> Iterator[Segment]:
+    def _boxed(self, columns: list[tuple[_Segments, list[_Segments]]]) -> Iterator[Segment]:
         """A Rich table of columns whose lines all have their header's width."""
         table = RichTable(
             box=box.ASCII if self.charset.ascii_only else box.ROUNDED,
@@ -168,7 +167,7 @@ class Terminal:
             )
             return Segment(f" {_right(texts[row][column], widths[column])} ", style)
 
-        def group(columns: list[int]) -> tuple[Row, list[Row]]:
+        def group(columns: list[int]) -> tuple[_Segments, list[_Segments]]:
             header = [Segment(f" {_right(headers[c], widths[c])} ", _BOLD) for c in columns]
             return header, [[segment(row, c) for c in columns] for row in range(len(labels))]
 
@@ -190,7 +189,7 @@ class Terminal:
             rows = [rows[0], *(line for row in rows[1:] for line in _folded(row, room))]
             widths[-1] = max(cell_len(row[-1]) for row in rows)
 
-        def column(index: int) -> tuple[Row, list[Row]]:
+        def column(index: int) -> tuple[_Segments, list[_Segments]]:
             align = _right if index in table.numeric else _left
             header, *lines = (f" {align(row[index], widths[index])} " for row in rows)
             return [Segment(header, _BOLD)], [[Segment(line)] for line in lines]
@@ -241,13 +240,11 @@ def _folded(row: list[str], room: int) -> list[list[str]]:
     return [[*row[:-1], lines[0]], *([*[""] * (len(row) - 1), line] for line in lines[1:])]
 
 
-def render(
-    document: Document,
-    charset: Charset,
-    width: int,
-    colours: Literal["standard", "256", "truecolor", "windows"] | None = None,
-) -> str:
-    text = StringIO()
-    console = Console(file=text, width=width, height=25, color_system=colours, legacy_windows=False)
-    console.print(Segments(Terminal(console, charset).segments(document.blocks)), crop=False)
+def render(document: Document, medium: Medium) -> str:
+    text, colours = StringIO(), medium.colours
+    console = Console(
+        file=text, width=medium.width, height=25, color_system=colours, legacy_windows=False
+    )
+    layout = _Layout(console, medium.charset(document.language))
+    console.print(Segments(layout.segments(document.blocks)), crop=False)
     return text.getvalue()

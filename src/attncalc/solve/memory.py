@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
-from attncalc.locales import say
-from attncalc.messages import InputError
-from attncalc.text import joined, size_text
+from attncalc.messages import InputError, Message
+from attncalc.text import size_text
 
 _ALWAYS_FITS = 100_000_000
 
@@ -34,10 +34,11 @@ def available() -> int:
 
 def with_advice(error: InputError, ways: Iterable[str]) -> InputError:
     """`ways` are the sentences for the ways to ask for less that have not been taken yet."""
-    advice = [say(f"solve.less-{way}") for way in ways]
+    advice = [Message(f"solve.less-{way}") for way in ways]
     if not advice:
         return error.suggest("solve.less-input")
-    return error.suggest("solve.ask-for-less", ways=joined(say("solve.or"), advice))
+    either = reduce(lambda first, second: Message("solve.or", first=first, second=second), advice)
+    return error.suggest("solve.ask-for-less", ways=either)
 
 
 def require_memory(needed: int, ways: Iterable[str] = ()) -> None:

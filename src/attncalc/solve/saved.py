@@ -11,6 +11,7 @@ from attncalc.engine.builder import build
 from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
 from attncalc.engine.plan import Plan, Step, evaluate
 from attncalc.engine.problem import Array, Problem
+from attncalc.locales import Language
 from attncalc.messages import InputError
 from attncalc.reading.keys import FORMAT
 from attncalc.reading.loading import Loaded
@@ -24,14 +25,14 @@ from attncalc.text import shape_text
 from attncalc.writing import listed, problem_keys
 
 
-def saved_object(work: Solution, warnings: list[str]) -> dict[str, Any]:
-    problem, view, calc = work.problem, work.view, work.trace.calc
-    steps = {step.id: listed(work.matrix(step)) for step in work.shown}
-    result = [steps[step.id] for step in work.result]
+def saved_object(solution: Solution, language: Language) -> dict[str, Any]:
+    problem, view, calc = solution.problem, solution.view, solution.trace.calc
+    steps = {step.id: listed(solution.matrix(step)) for step in solution.shown}
+    result = [steps[step.id] for step in solution.result]
     narrowed = {"query": None if view.query is None else view.query + 1, "head": view.head}
     earlier = {
         key: [None if np.isnan(row).any() else listed(row) for row in values]
-        for key, values in work.edits.items()
+        for key, values in solution.edits.items()
     }
     extras = {
         "key_tokens": list(problem.key_tokens) if problem.key_tokens != problem.tokens else None,
@@ -41,17 +42,24 @@ def saved_object(work: Solution, warnings: list[str]) -> dict[str, Any]:
         "dtype": "float32" if calc.dtype == np.float32 else None,
         "edited": earlier or None,
     }
-    return {
+    content = {
         "format": FORMAT,
         "command": view.command,
         "tokens": list(problem.tokens) if view.query is None else [problem.tokens[view.query]],
         **{name: value for name, value in extras.items() if value is not None},
         "problem": problem_keys(problem),
         "steps": steps,
-        "result_steps": [step.id for step in work.result],
+        "result_steps": [step.id for step in solution.result],
         "result": result[0] if len(result) == 1 else result,
-        "warnings": warnings,
+        "warnings": [warning.text(language) for warning in solution.warnings],
     }
+    if problem.tile:
+        from attncalc.solve.tiles import tiles_object
+
+        content["tiles"] = tiles_object(solution)
+    if solution.comparisons:
+        content["compare"] = [saved_object(other, language) for other in solution.comparisons]
+    return content
 
 
 def _whole(saved: Entries, name: str, count: int, least: int = 1) -> int | None:

@@ -1,16 +1,16 @@
 """Work a view of a problem, densely or in tiles as its size and its audience allow."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from attncalc.engine import kinds
-from attncalc.engine.arithmetic import Arithmetic, floats
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.builder import build
 from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
 from attncalc.engine.problem import Array, Problem
-from attncalc.messages import InputError, Message
+from attncalc.messages import InputError, Message, Progress
 from attncalc.solve.memory import require_memory, with_advice
 from attncalc.solve.value_warnings import value_warnings
 from attncalc.solve.view import View, result_steps, shown_steps
@@ -19,9 +19,13 @@ TILED_ABOVE = 1 << 18  # scores in a head; below this, threads cost more than th
 _SUMMARISED_UP_TO = 1 << 26  # cells of n × n matrices worth computing to show their corners
 _HAND_PRODUCTS = 10_000_000
 
-# What the output holds: the result alone, every step whole, or each step as far as is readable.
-Audience = Literal["result", "steps", "screen"]
-Progress = Callable[[int, int], None]  # done, of how much
+
+class Audience(NamedTuple):
+    """What the output holds: the result alone, every step whole, or as much as is readable."""
+
+    holds: Literal["result", "steps", "screen"] = "steps"
+    bytes_per_cell: int = 0  # the memory that each number takes on its way into the format
+    compares: bool = False  # it has room for the changes under `compare`
 
 
 class Solution(NamedTuple):
@@ -34,6 +38,7 @@ class Solution(NamedTuple):
     left_out: list[Step]  # too large to compute for a glimpse
     warnings: list[Message]
     edits: Mapping[str, Array]
+    comparisons: tuple["Solution", ...] = ()
 
     def rows(self, step: Step) -> list[int]:
         """The rows of a step that the view shows."""
@@ -49,6 +54,15 @@ class Solution(NamedTuple):
         values = self.trace.values[step.id]
         rows = self.rows(step)
         return values if len(rows) == len(values) else values[rows]
+
+    def unseen(self, step: Step) -> Array | None:
+        """Where a step's weights are those of hidden keys."""
+        if not step.op.normalizes:
+            return None
+        return np.asarray(self.matrix(self.plan[step.inputs[0]]) == HIDDEN)
+
+    def step_arrays(self) -> dict[str, Array]:
+        return {step.id: floats(self.matrix(step)) for step in self.shown}
 
     def result_array(self) -> Array:
         matrices = [floats(self.matrix(step)) for step in self.result]
@@ -95,7 +109,7 @@ def _ways_to_ask_for_less(
     is_square = result[0].over_keys
     of_a_file = problem.layer_number is None
     ways = {
-        "result": of_a_file and audience != "result" and not is_square and not view.step,
+        "result": of_a_file and audience.holds != "result" and not is_square and not view.step,
         "context": of_a_file and is_square and bool(plan.of_kind(kinds.CONTEXT)),
         "query": view.query is None and result[0].shape[0] > 1,
         "head": view.head is None and any(step.head for step in plan),
@@ -104,26 +118,24 @@ def _ways_to_ask_for_less(
     return [way for way, is_open in ways.items() if is_open]
 
 
-def work(
+def solve_view(
     problem: Problem,
     view: View,
     calc: Arithmetic,
+    audience: Audience,
     *,
-    audience: Audience = "steps",
-    bytes_per_cell: int = 0,
     edits: Mapping[str, Array] = {},
     progress: Progress = lambda done, total: None,
 ) -> Solution:
-    """`bytes_per_cell` is the memory that the output will need for each number in it."""
     plan = build(problem).edited(edits)
     result = result_steps(problem, plan, view)
-    shown = result if audience == "result" else shown_steps(plan, view, result)
+    shown = result if audience.holds == "result" else shown_steps(plan, view, result)
     rows = () if view.query is None else (view.query,)
     needed = plan.leading_to(step.id for step in shown)
     partial = row_by_row(needed) if rows else set()
 
     left_out = []
-    if audience == "screen":
+    if audience.holds == "screen":
         square = [s for s in shown if s.over_keys and s.id not in partial]
         if sum(step.cells for step in square) > _SUMMARISED_UP_TO:
             left_out = [s for s in square if s not in result and s.op.storage == "own"]
@@ -145,7 +157,7 @@ def work(
         needed = fuse(needed, kept | partial, above=TILED_ABOVE, progress=advance).leading_to(kept)
     written = sum(_cells(step, partial) for step in shown)
     ways = _ways_to_ask_for_less(problem, view, result, plan, calc, audience)
-    require_affordable(needed, calc, partial, written * bytes_per_cell, ways=ways)
+    require_affordable(needed, calc, partial, written * audience.bytes_per_cell, ways=ways)
     trace = evaluate(
         needed,
         calc,

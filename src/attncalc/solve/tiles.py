@@ -6,7 +6,7 @@ import numpy as np
 
 from attncalc.engine.plan import Step
 from attncalc.engine.problem import Array
-from attncalc.engine.tiled import Chain, RowBlock, Tile, blocks, chain_before
+from attncalc.engine.tiled import Chain, RowBlock, Tile, blocks, chain_before, is_mix
 from attncalc.messages import InputError
 from attncalc.solve.solution import Solution
 from attncalc.writing import listed
@@ -36,18 +36,18 @@ def traffic(queries: int, keys: int, d_k: int, d_v: int, keys_read: int) -> Traf
     return Traffic(stored, queries_and_result + keys_read * (d_k + d_v))
 
 
-def _chain(work: Solution, mix: Step) -> Chain:
-    chain = chain_before(work.plan, mix)
+def _chain(solution: Solution, mix: Step) -> Chain:
+    chain = chain_before(solution.plan, mix)
     if chain is None or not chain.softmax:
         raise InputError("solve.tile-needs")
     return chain
 
 
-def passes(work: Solution, mix: Step) -> tuple[list[Pass], Traffic]:
-    chain, size, trace = _chain(work, mix), work.problem.tile or 1, work.trace
+def passes(solution: Solution, mix: Step) -> tuple[list[Pass], Traffic]:
+    chain, size, trace = _chain(solution, mix), solution.problem.tile or 1, solution.trace
     source, keys = chain.steps[0].inputs
     k, v = trace.values[keys], trace.values[mix.inputs[1]]
-    shown = work.rows(mix)
+    shown = solution.rows(mix)
     count = -(-len(shown) // size) * -(-len(k) // size)
     if count > MOST_BLOCKS:
         raise InputError("solve.tile-count", count=f"{count:,}", limit=MOST_BLOCKS)
@@ -66,8 +66,12 @@ def passes(work: Solution, mix: Step) -> tuple[list[Pass], Traffic]:
     return done, traffic(len(shown), len(k), k.shape[1], v.shape[1], keys_read)
 
 
-def tiles_object(work: Solution, mix: Step) -> dict[str, Any]:
-    done, moved = passes(work, mix)
+def tiles_object(solution: Solution) -> dict[str, Any]:
+    return {step.id: _described(solution, step) for step in solution.shown if is_mix(step)}
+
+
+def _described(solution: Solution, mix: Step) -> dict[str, Any]:
+    done, moved = passes(solution, mix)
     described = [
         {
             "queries": [row + 1 for row in one.rows],

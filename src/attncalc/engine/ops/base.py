@@ -14,6 +14,10 @@ class Region(NamedTuple):
     rows: Array
     columns: range
 
+    @classmethod
+    def cell(cls, row: int, column: int) -> "Region":
+        return cls(np.array([row]), range(column, column + 1))
+
     def of(self, matrix: Array) -> Array:
         """This part of a matrix, in which a single row stands for every row."""
         columns = slice(self.columns.start, self.columns.stop)

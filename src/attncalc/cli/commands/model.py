@@ -1,5 +1,3 @@
-"""`model`."""
-
 import os
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +5,11 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
-from attncalc.cli.command import Command
-from attncalc.messages import InputError
+from attncalc.messages import InputError, Message
 
 
-def model(
+def command(
+    ctx: typer.Context,
     name: Annotated[str, o.argument("NAME", "A name on the Hugging Face hub, or a folder.")],
     text: Annotated[str, o.argument("TEXT", "The sentence, in quotes.")],
     query: Annotated[o.Text, o.text("--query", "Where this token looks.", "TOKEN")] = None,
@@ -28,11 +26,11 @@ def model(
     decimals: o.Decimals = None,
     hand: o.Hand = None,
     full: o.Full = False,
-    format_name: o.Format = None,
+    format_name: o.AnyFormat = None,
     as_json: o.Json = False,
     output: o.Output = None,
     lang: o.Lang = None,
-    plain: o.Ascii = False,
+    ascii_only: o.Ascii = False,
     dtype: o.Dtype = None,
 ) -> None:
     """Show a trained model's attention on a sentence.
@@ -44,25 +42,16 @@ def model(
     Example:
       attncalc model distilbert/distilgpt2 "The cat sat on the mat." --query sat
     """
-    from attncalc.cli import heads, streams
-    from attncalc.cli.output import Destination
-    from attncalc.cli.results import Display
+    from attncalc.cli.destination import Destination
+    from attncalc.cli.files import write_text
     from attncalc.models.forward import Model
+    from attncalc.models.views import LayerView, survey, survey_output
     from attncalc.solve.view import View
 
-    of_a_layer = {
-        "--head": head,
-        "--step": step,
-        "--explain": explain,
-        "--export": export,
-        "--hand": hand is not None,
-    }
-    for option in (option for option, value in of_a_layer.items() if value and not layer):
-        raise InputError("cli.needs-option", option=option, needed="--layer")
-    if key is not None and query is None:
-        raise InputError("cli.needs-option", option="--key", needed="--query")
-    if export and not head:
-        raise InputError("cli.needs-option", option="--export", needed="--head")
+    o.require("--layer", layer, head=head, step=step, explain=explain, export=export, hand=hand)
+    o.require("--query", query is not None, key=key)
+    o.require("--head", head, export=export)
+    o.require_one_arithmetic(hand, dtype)
     if export and Path(export).suffix.lower() not in ("", ".yaml", ".yml", ".json"):
         error = InputError("cli.suffix", suffix=Path(export).suffix)
         raise error.suggest("read.choices", names=".yaml, .json")
@@ -70,25 +59,26 @@ def model(
         raise InputError("cli.clash", first=f"--export {export}", second=f"--output {output}")
     if key is not None and layer:
         raise InputError("cli.clash", first="--key", second="--layer")
-    destination = Destination(format_name, as_json, output, arrays=True)
-    if destination.format == "svg" and not layer and query is None:
+    terminal = ctx.obj
+    destination = Destination(terminal, format_name, as_json, output, arrays=True)
+    form, display = destination.format, destination.display(decimals, hand, explain, full)
+    if form.name == "svg" and not layer and query is None:
         raise InputError("cli.needs-option", option="--format svg", needed="--layer")
 
-    loaded = Model(name, text, dtype or "float64")
-    streams.warn(loaded.store.warnings)
-    if head and head > loaded.family.heads:
-        raise InputError("solve.no-head", head=head, count=loaded.family.heads)
-    row, column = (None if label is None else loaded.sentence.find(label) for label in (query, key))
-    if loaded.family.causal and row is not None and column is not None and column > row:
-        raise InputError("model.later-key", query=query, key=key)
-    display = Display(decimals, hand, dtype, explain, full)
-    if layer:
-        heads.deliver_layer(
-            loaded, layer, View("model", row, head, None, step), display, destination, export
-        )
-    else:
-        heads.deliver_survey(loaded, row, column, display, destination)
-
-
-def register(app: typer.Typer, name: str) -> None:
-    app.command(name, cls=Command)(model)
+    model = Model(name, text, dtype or "float64")
+    terminal.warn(model.store.warnings)
+    row, column = model.find(head, query, key)
+    with terminal.progress_bar() as bar:
+        if layer:
+            one = LayerView(
+                model, layer, View("model", row, head, None, step), terminal.language, bar
+            )
+            result = one.output(display, destination.audience(display), form.takes != "document")
+        else:
+            found = survey(model, row, column, form.takes == "json", bar)
+            result = survey_output(model, found, display, form.pictured)
+    destination.protect(model.store.files)
+    if export:
+        write_text(Path(export), one.exported(export.lower().endswith(".json")), model.store.files)
+        terminal.tell("note", Message("cli.wrote", path=Path(export)))
+    destination.send(result)

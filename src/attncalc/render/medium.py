@@ -1,6 +1,7 @@
-"""Text for a terminal that cannot show every character."""
+"""What a screen or a file can show."""
 
 import re
+from typing import Any, NamedTuple
 
 from attncalc.text import escaped, visible
 
@@ -50,3 +51,19 @@ class Charset:
         if self.ascii_only and "√" in notation:
             notation = re.sub(r"√([\w.]+)", r"sqrt(\1)", notation)
         return self.text(notation.replace("×", "*") if self.ascii_only else notation)
+
+
+class Medium(NamedTuple):
+    """The defaults are a file's."""
+
+    ascii_only: bool = False
+    encoding: str = "utf-8"
+    width: int = 100
+    colours: Any = None  # one of Rich's colour systems
+
+    def charset(self, language: str) -> Charset:
+        return Charset(self.encoding, self.ascii_only, chinese=language == "zh")
+
+    def markup(self, text: str) -> str:
+        """For the formats that have character references."""
+        return text.encode("ascii", "xmlcharrefreplace").decode() if self.ascii_only else text

@@ -1,18 +1,16 @@
-"""`cost`."""
-
 from typing import Annotated
 
 import typer
 
 from attncalc.cli import options as o
-from attncalc.cli.command import Command
 from attncalc.messages import InputError
 
 _DTYPES = ("float64", "float32", "float16", "bfloat16")
 _WIDEST = 1_000_000
 
 
-def cost(
+def command(
+    ctx: typer.Context,
     file: o.File = None,
     tokens: Annotated[o.Whole, o.whole("--tokens", "The length, with or without a file.")] = None,
     d_model: Annotated[o.Whole, o.whole("--d-model", "The width of x.", 1, _WIDEST)] = None,
@@ -31,7 +29,7 @@ def cost(
     as_json: o.Json = False,
     output: o.Output = None,
     lang: o.Lang = None,
-    plain: o.Ascii = False,
+    ascii_only: o.Ascii = False,
     encoding: o.Encoding = None,
     batch: Annotated[
         o.Whole,
@@ -46,46 +44,31 @@ def cost(
     Example:
       attncalc cost --tokens 1024 --d-model 768 --heads 12 --dtype float32
     """
-    from attncalc.cli import inputs, streams
-    from attncalc.cli.output import Destination
-    from attncalc.cost.counting import Cost, Lengths, Sizes
-    from attncalc.cost.report import cost_document
+    from attncalc.cli import inputs
+    from attncalc.cli.destination import Destination
+    from attncalc.cost.counting import Cost, Sizes
+    from attncalc.cost.report import cost_output
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
 
-    destination = Destination(format_name, as_json, output)
-    context, with_biases = Context(encoding, batch), None
-    sizes = {"--kv-heads": kv_heads, "--d-head": d_head, "--layers": layers, "--bias": bias}
+    terminal, context = ctx.obj, Context(encoding, batch)
+    destination = Destination(terminal, format_name, as_json, output)
+    if d_model and file:
+        raise InputError("cli.clash", first="--d-model", second=file)
+    o.require("--tokens", tokens, d_model=d_model)
+    o.require("--d-model", d_model, kv_heads=kv_heads, d_head=d_head, layers=layers, bias=bias)
     if d_model:
-        if file:
-            raise InputError("cli.clash", first="--d-model", second=file)
-        if not tokens:
-            raise InputError("cli.needs-option", option="--d-model", needed="--tokens")
-        shape = Sizes(
-            d_model, heads or 1, kv_heads or heads or 1, d_head, layers or 1, bias, bool(causal)
-        )
-        problem, lengths = shape.problem(), Lengths(tokens, tokens, batch or 1)
-        if not bias:
-            with_biases = Cost(shape._replace(bias=True).problem(), lengths, dtype, True).parameters
+        counts = (heads or 1, kv_heads or heads or 1, d_head, layers or 1)
+        cost = Cost(Sizes(d_model, *counts, bias, bool(causal)), dtype, tokens, batch or 1)
     else:
-        for name in (name for name, value in sizes.items() if value):
-            raise InputError("cli.needs-option", option=name, needed="--d-model")
         try:
-            root = inputs.tree_of(file, context, "cost")
+            root = inputs.tree_of(file, context, "cost", terminal.tell)
         except InputError as error:
-            raise (
-                error.suggest("cost.sizes-fix") if error.message.key == "cli.no-input" else error
-            ) from None
+            if error.message.key == "cli.no-input":
+                error.suggest("cost.sizes-fix")
+            raise
         problem = load(root, context, o.overrides(heads=heads, causal=causal)).problem
-        lengths = Lengths(tokens or len(problem.tokens), tokens or len(problem.key_tokens))
+        cost = Cost(problem, dtype, tokens)
     destination.protect(context.files)
-    streams.warn(context.warnings)
-    figures = Cost(problem, lengths, dtype, bool(d_model) or problem.tied_layers)
-    if destination.format == "json":
-        destination.json(figures.as_json())
-    else:
-        destination.document(cost_document(figures, with_biases))
-
-
-def register(app: typer.Typer, name: str) -> None:
-    app.command(name, cls=Command)(cost)
+    terminal.warn(context.warnings)
+    destination.send(cost_output(cost, terminal.language))

@@ -1,8 +1,30 @@
-"""What each step is for, and the sentences within the working."""
+"""Each step's name, what its op is for, and the sentences within the working."""
 
 from attncalc.locales import Catalogue
 
 SENTENCES: Catalogue = {
+    "name-x": ("Token vectors", "词元向量"),
+    "name-memory": ("Memory vectors", "记忆向量"),
+    "name-positions": ("Position encoding", "位置编码"),
+    "name-positioned": ("Vectors with positions", "加上位置编码的向量"),
+    "name-q": ("Queries", "查询"),
+    "name-k": ("Keys", "键"),
+    "name-v": ("Values", "值"),
+    "name-q_rotated": ("Rotated queries", "旋转后的查询"),
+    "name-k_rotated": ("Rotated keys", "旋转后的键"),
+    "name-scores": ("Scores", "打分"),
+    "name-scaled": ("Scaled scores", "缩放"),
+    "name-tempered": ("Scores at temperature", "温度调节"),
+    "name-capped": ("Capped scores", "分数软截断"),
+    "name-alibi": ("Scores with distance penalty", "距离惩罚"),
+    "name-biased": ("Scores with bias", "加偏置"),
+    "name-masked": ("Masked scores", "掩码"),
+    "name-weights": ("Attention weights", "归一化：注意力权重"),
+    "name-dropped": ("Weights after dropout", "随机失活后的注意力权重"),
+    "name-context": ("Context vectors", "加权混合：上下文向量"),
+    "name-concatenation": ("Concatenated context", "多头拼接：上下文向量"),
+    "name-output": ("Output", "输出投影"),
+    "name-residual": ("Result with residual", "残差连接"),
     "x": (
         "Each token enters as a {row} of numbers, its embedding.",
         "每个词元用一{row}数表示，即它的嵌入向量。",
@@ -146,4 +168,5 @@ SENTENCES: Catalogue = {
         "{largest}. The weights stay the same, because the common factor cancels.",
         "指数太小，写不出来，所以先减去最大的分数 {largest}。公因子会约掉，注意力权重不变。",
     ),
+    "edited": ("These values come from the piped input.", "这些值来自管道输入。"),
 }

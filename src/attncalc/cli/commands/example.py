@@ -1,0 +1,46 @@
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from attncalc.cli import options as o
+from attncalc.cli import streams
+from attncalc.examples import example_files, listing
+from attncalc.messages import InputError
+
+
+def _complete(incomplete: str) -> list[str]:
+    return [name for name in example_files() if name.startswith(incomplete)]
+
+
+def command(
+    ctx: typer.Context,
+    name: Annotated[o.Text, o.argument("NAME", "The example to print.", _complete)] = None,
+    output: Annotated[o.Text, o.text("--output", "Save the example here.", "FILE")] = None,
+    lang: o.Lang = None,
+    ascii_only: o.Ascii = False,
+) -> None:
+    """List the example problems, or print one.
+
+    \b
+    Example:
+      attncalc example trophy | attncalc run --query it
+    """
+    from attncalc.cli.destination import Destination
+    from attncalc.cli.files import write_text
+    from attncalc.document import Output
+
+    files = example_files()
+    if name is None:
+        Destination(ctx.obj, None, False).send(Output(lambda _: listing(ctx.obj.language)))
+        return
+    stem = re.sub(r"\.ya?ml$", "", name.lower())
+    if stem not in files:
+        error = InputError("cli.no-example", name=name)
+        raise error.suggest("read.choices", names=", ".join(files))
+    text = files[stem].read_text(encoding="utf-8")
+    if output:
+        write_text(Path(output), text, [files[stem]])
+    else:
+        streams.write(text.encode())  # a file's bytes, whatever the terminal's encoding

@@ -1,0 +1,107 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from attncalc.cli import options as o
+from attncalc.cli.terminal import Terminal
+from attncalc.document import Block, Document, Output
+from attncalc.messages import InputError, Message
+from attncalc.render.formats import FORMATS, render
+from attncalc.render.medium import Medium
+
+if TYPE_CHECKING:
+    from attncalc.quiz.papers import Papers
+
+TOPICS = ("score", "softmax", "mix", "qkv", "causal", "multihead", "rope", "grouped", "decode")
+SIZES = ("small", "medium", "large")
+
+
+def command(
+    ctx: typer.Context,
+    topic: Annotated[str, o.one_of("--topic", "What to practise", TOPICS)] = "qkv",
+    size: Annotated[str, o.one_of("--size", "Two, three or four tokens", SIZES)] = "medium",
+    seed: Annotated[
+        o.Whole, o.whole("--seed", "The same seed gives the same exercises.", 0)
+    ] = None,
+    count: Annotated[o.Whole, o.whole("--count", "How many; needs --output.", 1, 1000)] = None,
+    output: Annotated[
+        o.Text, o.text("--output", "Write problem files, worksheets and keys here.", "FOLDER")
+    ] = None,
+    key: Annotated[bool, o.flag("--key", "Print the worked key.")] = False,
+    interactive: Annotated[bool, o.flag("--interactive", "Ask step by step, and mark.")] = False,
+    format_name: Annotated[
+        o.Text, o.one_of("--format", "Worksheet and key", o.TEXT_FORMATS, "svg")
+    ] = None,
+    as_json: o.Json = False,
+    lang: o.Lang = None,
+    ascii_only: o.Ascii = False,
+) -> int:
+    """Make exercises, with worksheets and worked keys.
+
+    By default it prints one problem file with blank answers, which `check` marks. With --format
+    it prints the worksheet.
+
+    \b
+    Example:
+      attncalc quiz --topic causal --seed 7 --count 3 --output week5
+    """
+    from attncalc.cli import streams
+    from attncalc.cli.destination import Destination
+    from attncalc.quiz.draws import draw
+    from attncalc.quiz.papers import Papers
+
+    terminal, destination = ctx.obj, Destination(ctx.obj, format_name, as_json)
+    chosen = destination.format.name if format_name or as_json else None
+    others = {"--output": output, "--count": count, "--key": key, "--format": chosen}
+    for name in (name for name, value in others.items() if value and interactive):
+        raise InputError("cli.clash", first="--interactive", second=name)
+    if (count or 1) > 1 and not output:
+        raise InputError("cli.needs-option", option="--count", needed="--output")
+    if chosen == "svg" and (output or not key):  # only a key has weights to draw
+        error = InputError("read.not-a-choice", key="--format", text=chosen)
+        raise error.suggest("read.choices", names=", ".join(o.TEXT_FORMATS))
+    if key and seed is None and not output:
+        raise InputError("cli.needs-option", option="--key", needed="--seed")
+    seed = int.from_bytes(os.urandom(2)) if seed is None else seed
+    papers = [Papers(draw(topic, size, seed, n + 1, terminal.language)) for n in range(count or 1)]
+    if interactive:
+        from attncalc.quiz.tutor import Tutor
+
+        def show(*blocks: Block) -> None:
+            document = Document("", terminal.language.code, list(blocks))
+            destination.send(Output(lambda _: document)) if blocks else streams.write("\n")
+
+        return int(not Tutor(papers[0], terminal.ask, show, terminal.tell).run())
+    if output:
+        _write_folder(papers, output, chosen, terminal)
+    elif key or chosen:
+        destination.send(papers[0].output(key))
+    else:
+        streams.write(papers[0].problem_file().encode())
+    return 0
+
+
+def _write_folder(
+    papers: list["Papers"], output: str, chosen: str | None, terminal: Terminal
+) -> None:
+    from attncalc.cli.files import write_new_files
+
+    folder, paper = Path(output), FORMATS[chosen if chosen and chosen != "json" else "markdown"]
+    if folder.suffix.lower() in (
+        ".yaml",
+        ".yml",
+        *(s for f in FORMATS.values() for s in f.suffixes),
+    ):
+        raise InputError("quiz.folder", path=output)
+    digits, medium = max(2, len(str(len(papers)))), Medium(terminal.ascii_only)
+    files = {
+        folder / path: content if isinstance(content, str) else render(content, paper.name, medium)
+        for number, one in enumerate(papers, 1)
+        for path, content in one.files(
+            f"quiz-{number:0{digits}}", chosen == "json", paper.suffixes[0]
+        ).items()
+    }
+    write_new_files(output, files)
+    terminal.tell("note", Message("quiz.wrote", count=len(papers), path=folder))

@@ -1,0 +1,94 @@
+"""`run`. The five commands that stop at one of its steps are made from it."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from attncalc.cli import options as o
+from attncalc.messages import InputError
+
+
+def stopping_at(
+    name: str, help_text: str, numbers: bool = False, pictures: bool = True
+) -> Callable[..., None]:
+    """With `numbers`, the arguments may be a row of scores."""
+    source = o.argument("FILE", "A YAML or JSON problem; - is standard input.")
+    if numbers:
+        source = o.argument(
+            "FILE | NUMBER...", "A problem file, - for standard input, or one row of scores."
+        )
+    formats = o.one_of("--format", "Output", o.ALL_FORMATS if pictures else o.TEXT_FORMATS, "svg")
+
+    def command(
+        ctx: typer.Context,
+        arguments: Annotated[list[str] | None, source] = None,
+        explain: o.Explain = False,
+        query: o.Query = None,
+        head: o.Head = None,
+        layer: o.Layer = None,
+        step: o.Step = None,
+        decimals: o.Decimals = None,
+        hand: o.Hand = None,
+        tile: Annotated[o.Whole, o.whole("--tile", "Show the softmax in blocks of N keys.")] = None,
+        full: o.Full = False,
+        causal: o.Causal = None,
+        heads: o.Heads = None,
+        scale: o.Scale = None,
+        temperature: o.Temperature = None,
+        format_name: Annotated[o.Text, formats] = None,
+        as_json: o.Json = False,
+        output: o.Output = None,
+        lang: o.Lang = None,
+        ascii_only: o.Ascii = False,
+        encoding: o.Encoding = None,
+        dtype: o.Dtype = None,
+        batch: o.Batch = None,
+    ) -> None:
+        from attncalc.cli import inputs
+        from attncalc.cli.destination import Destination
+        from attncalc.present.output import solution_output
+        from attncalc.reading.context import Context
+        from attncalc.reading.loading import load
+        from attncalc.reading.problem.labels import find_label
+        from attncalc.solve.request import arithmetic, solve
+        from attncalc.solve.view import View
+
+        terminal, context, arguments = ctx.obj, Context(encoding, batch), arguments or []
+        destination = Destination(terminal, format_name, as_json, output, arrays=True)
+        o.require_one_arithmetic(hand, dtype)
+        if hand is not None and tile:
+            raise InputError("cli.tile-by-hand")
+        if numbers:
+            root = inputs.tree_of_softmax(arguments, context, terminal.tell)
+        elif len(arguments) > 1:
+            raise InputError("cli.extra-argument", name=arguments[1])
+        else:
+            root = inputs.tree_of(next(iter(arguments), None), context, name, terminal.tell)
+        keys = o.overrides(
+            causal=causal, heads=heads, scale=scale, temperature=temperature, tile=tile
+        )
+        loaded = load(root, context, keys)
+        row = None if query is None else find_label(query, loaded.problem.tokens)
+        destination.protect(context.files)
+        view, calc = View(name, row, head, layer, step), arithmetic(dtype or "float64", hand)
+        display = destination.display(decimals, hand, explain, full)
+        with terminal.progress_bar() as bar:
+            solution = solve(loaded, view, calc, destination.audience(display), bar, bool(tile))
+        terminal.warn(solution.warnings)
+        destination.send(solution_output(solution, display))
+
+    command.__doc__ = help_text
+    return command
+
+
+_HELP = """Work every step that the file allows.
+
+With no file and nothing piped in, it works a built-in sentence.
+
+\b
+Example:
+  attncalc example sentence | attncalc run --query journey --explain
+"""
+
+command = stopping_at("run", _HELP)

@@ -1,0 +1,84 @@
+"""Where a command's output goes, and in which format."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attncalc.cli import files, streams
+from attncalc.cli.terminal import Terminal
+from attncalc.document import Output
+from attncalc.messages import InputError
+from attncalc.present.display import Display
+from attncalc.render.formats import FORMATS, render
+from attncalc.render.medium import Medium
+
+if TYPE_CHECKING:
+    from attncalc.solve.solution import Audience
+
+
+class Destination:
+    def __init__(
+        self,
+        terminal: Terminal,
+        name: str | None,
+        as_json: bool,
+        output: str | None = None,
+        arrays: bool = False,
+    ) -> None:
+        """With `arrays`, the command can also write .npy and .npz."""
+        if as_json and name not in (None, "json"):
+            raise InputError("cli.two-formats", first="--json", second=f"--format {name}")
+        asked = "json" if as_json else name
+        self.terminal = terminal
+        self.path = None if output in (None, "-") else Path(output or "")
+        suffix = self.path.suffix.lower() if self.path else ""
+        known = {
+            s: f.name for f in FORMATS.values() for s in f.suffixes if arrays or not f.is_array
+        }
+        implied = known.get(suffix)
+        if asked and implied and asked != implied and implied != "table":
+            clash = {"first": f"--format {asked}", "second": f"--output {output}"}
+            raise InputError("cli.two-formats", **clash)
+        self.format = FORMATS[asked or implied or "table"]
+        self.is_screen = self.format.name == "table" and self.path is None
+        self._unknown_suffix = None if asked or implied or not suffix else ", ".join(known)
+
+    def protect(self, inputs: list[Path]) -> None:
+        """Call this once the inputs are read, before any long work."""
+        if self.path:
+            files.refuse_input(self.path, inputs)
+            if self._unknown_suffix:
+                error = InputError("cli.suffix", suffix=self.path.suffix)
+                raise error.suggest("read.choices", names=self._unknown_suffix)
+
+    def display(self, decimals: int | None, hand: int | None, explain: bool, full: bool) -> Display:
+        shorten, workings = self.is_screen and not full, self.format.cell_workings
+        return Display(self.terminal.language, decimals, hand, explain, full, shorten, workings)
+
+    def audience(self, display: Display) -> "Audience":
+        from attncalc.solve.solution import Audience
+
+        if display.shorten:
+            return Audience("screen", compares=True)
+        takes, size = self.format.takes, self.format.bytes_per_cell
+        return Audience("result" if takes == "result" else "steps", size, not self.format.is_array)
+
+    def send(self, output: Output) -> None:
+        if self.path and self.format.is_array:
+            import numpy as np
+
+            if self.format.takes == "result":
+                files.write_file(self.path, lambda stream: np.save(stream, output.result()))
+            else:
+                files.write_file(self.path, lambda stream: np.savez(stream, **output.steps()))
+            return
+        medium = (
+            Medium(self.terminal.ascii_only) if self.path else self.terminal.medium(self.is_screen)
+        )
+        with self.terminal.progress_bar() as bar:
+            text = render(output, self.format.name, medium, bar)
+        if self.path:
+            # Excel reads a CSV file as UTF-8 only if it starts with this mark.
+            mark = "\ufeff" * (self.format.name == "csv" and not text.isascii())
+            files.write_text(self.path, mark + text)
+        else:
+            streams.write(text if self.is_screen else text.encode(errors="backslashreplace"))

@@ -1,0 +1,22 @@
+"""How a document is to be written."""
+
+from typing import NamedTuple
+
+from attncalc.locales import ENGLISH, Language
+
+DEFAULT_DECIMALS = 4
+
+
+class Display(NamedTuple):
+    language: Language = ENGLISH
+    decimals: int | None = None  # None: the default, and none for a matrix of whole numbers
+    hand: int | None = None
+    explain: bool = False
+    full: bool = False  # write out every term and every line of the working
+    shorten: bool = False  # show large matrices by their corners
+    cell_workings: bool = False  # for a page that shows a cell's arithmetic on demand
+    widest: int = 200  # columns that are features, not keys, before a matrix counts as large
+
+    @property
+    def places(self) -> int:
+        return next(n for n in (self.decimals, self.hand, DEFAULT_DECIMALS) if n is not None)

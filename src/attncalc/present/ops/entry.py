@@ -1,0 +1,90 @@
+"""What is said of an op. Each has one entry, with its formula, its sentence and its working."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import numpy as np
+
+from attncalc.document import Block, Heading, Paragraph
+from attncalc.engine.ops.base import Op
+from attncalc.engine.plan import Step
+from attncalc.present.display import Display
+from attncalc.present.notation import Notation, symbol
+from attncalc.present.working import Working
+from attncalc.solve.solution import Solution
+from attncalc.text import Line, math, shape_text, words
+
+AnOp = TypeVar("AnOp", bound=Op)
+ENTRIES: dict[type[Op], type["Entry[Any]"]] = {}
+
+
+class Entry(Generic[AnOp]):
+    """A subclass of `Entry[SomeOp]` is that op's entry."""
+
+    formula: ClassVar[str]  # {0} and {1} are the symbols of the step's inputs
+    sentence: ClassVar[str]  # a key in locales/ops.py; {name} is the step's name
+    given: ClassVar[tuple[str, str] | None] = None  # a letter of the formula, and the op's field
+    by_row: ClassVar[bool] = False  # its working is told for a row as a whole
+    has_equations: ClassVar[bool] = True
+    always_explained: ClassVar[bool] = False
+    section: ClassVar[str | None] = None  # the key of a heading that it opens
+
+    def __init_subclass__(cls) -> None:
+        op = get_args(vars(cls)["__orig_bases__"][0])[0]
+        if isinstance(op, type):
+            ENTRIES[op] = cls
+
+    def __init__(self, step: Step, op: AnOp, notation: Notation) -> None:
+        self.step, self.op, self.notation, self.say = step, op, notation, notation.say
+
+    def title(self) -> Line:
+        return self.say(f"ops.name-{self.step.name}")
+
+    def right_side(self, inputs: list[str]) -> str:
+        return self.formula.format(*inputs)
+
+    def heading(self) -> Heading:
+        step, notation = self.step, self.notation
+        right = self.right_side([symbol(notation.plan[source]) for source in step.inputs])
+        formula = math(f"{symbol(step)} = {right}" if right else symbol(step))
+        detail = f"{shape_text(step.shape, notation.transposed)}, {step.id}"
+        return Heading(3, self.title(), formula, detail)
+
+    def purpose(self, **arguments: object) -> Line:
+        return self.say(f"ops.{self.sentence.format(name=self.step.name)}", **arguments)
+
+    def settings(self, w: Working) -> Iterable[Block]:
+        """The numbers behind the formula's letters."""
+        if self.given:
+            letter, field = self.given
+            setting = w.writer.chain(math(letter), w.number(getattr(self.op, field)))
+            yield Paragraph(self.say("steps.as-given", setting=setting), "note")
+
+    def labels(self, row: int, column: int) -> list[str]:
+        label = self.notation.label
+        pair = [label(self.step.rows, row), label(self.step.columns, column)]
+        return pair[::-1] if self.notation.transposed else pair
+
+    def cell_name(self, row: int, column: int) -> Line:
+        return (*math(symbol(self.step)), *words(f"[{', '.join(self.labels(row, column))}]"))
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        """The ways of writing one cell, before its value. None where there is no arithmetic."""
+        raise NotImplementedError
+
+    def cell(self, w: Working, row: int, column: int) -> Line:
+        with np.errstate(all="ignore"):
+            forms = self.forms(w, row, column)
+        value = w.trace.row(self.step.id, row)[column]
+        return w.writer.chain(self.cell_name(row, column), *forms, value) if forms else ()
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        return w.each(list(range(self.step.shape[1])), lambda column: self.cell(w, row, column))
+
+    def before(self, w: Working, solution: Solution, display: Display) -> Iterable[Block]:
+        """A table on the way to this step, where there is no working."""
+        return ()
+
+    def after(self, solution: Solution, display: Display) -> Iterable[Block]:
+        """Remarks under the step's table."""
+        return ()

@@ -1,0 +1,116 @@
+"""The entries of sums and matrix products."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from attncalc.document import Block, Heading, Paragraph
+from attncalc.engine.ops import linear
+from attncalc.engine.problem import Array
+from attncalc.present import equations as eq
+from attncalc.present.display import Display
+from attncalc.present.notation import symbol
+from attncalc.present.ops.entry import AnOp, Entry
+from attncalc.present.tables import matrix_blocks
+from attncalc.present.working import Working
+from attncalc.solve.solution import Solution
+from attncalc.text import Line, as_text, joined, math, shape_text, words
+
+
+class _Add(Entry[linear.Add]):
+    formula, sentence = "{0} + {1}", "{name}"
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        return [eq.plus(*(w.input(self.step, row, side)[column] for side in (0, 1)))]
+
+
+class _Product(Entry[AnOp]):
+    def right_side(self, inputs: list[str]) -> str:
+        factors = self.formula.format(*inputs).split("·")
+        return "·".join(factors[::-1] if self.notation.transposed else factors)
+
+
+class _Project(_Product[linear.Project]):
+    formula, sentence = "{0}·{1}", "{name}"
+
+    def right_side(self, inputs: list[str]) -> str:
+        weight, *bias = (parameter.symbol for parameter in self.op.parameters())
+        weight += "ᵀ" * (self.notation.problem.layout == "out-in")
+        return " + ".join([super().right_side([*inputs, weight]), *bias])
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        weight, bias = self.op.projection
+        extra = [] if bias is None else [w.number(bias[column])]
+        return w.dot(w.input(self.step, row), w.calc.take(weight[:, column])[0], *extra)
+
+
+class _Dot(_Product[linear.Dot]):
+    formula, sentence = "{0}·{1}ᵀ", "dot"
+
+    def settings(self, w: Working) -> Iterable[Block]:
+        source = self.notation.plan[self.step.inputs[0]]
+        if source.kind.holds == "tokens" and "memory" not in self.notation.problem.inputs:
+            yield Paragraph(self.say("steps.no-projections", source=symbol(source)), "note")
+
+    def cell_name(self, row: int, column: int) -> Line:
+        return joined(math(" · "), list(map(words, self.labels(row, column))))
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        return w.dot(w.input(self.step, row), w.input(self.step, column, 1))
+
+
+class _Additive(Entry[linear.Additive]):
+    formula, sentence = "w_a·tanh(q_i + k_j)", "additive"
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        q, k = w.input(self.step, row), w.input(self.step, column, 1)
+        w_a, tanh = w.calc.take(self.op.w_a)[0], w.calc.tanh(w.calc.add(q, k))
+        products = w.calc.multiply(w_a, tanh)
+        return [
+            w.sum(products, lambda i: eq.times(w_a[i], eq.tanh(eq.plus(q[i], k[i])))),
+            w.sum(products, lambda i: eq.times(w_a[i], tanh[i])),
+            w.sum(products),
+        ]
+
+
+class _Mix(_Product[linear.Mix]):
+    formula, sentence, by_row = "{0}·{1}", "mix", True
+
+    def _values(self, w: Working) -> Array:
+        return w.trace.values[self.step.inputs[1]]
+
+    def _weighted(self, w: Working, row: int) -> Array:
+        """Each value vector times its weight."""
+        return w.calc.multiply(w.input(self.step, row)[:, None], self._values(w))
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        return w.dot(w.input(self.step, row), self._values(w)[:, column])
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        shares, weighted, chain = w.input(self.step, row), self._weighted(w, row), w.writer.chain
+        keys, columns = np.flatnonzero(shares != 0).tolist(), list(range(self.step.shape[1]))
+        if not keys or len(w.some(len(columns))) < len(columns):
+            return super().row(w, row)
+
+        def weighted_vector(key: int) -> Line:
+            product = eq.times(shares[key], eq.vector(*self._values(w)[key]))
+            label = words(f"{self.notation.problem.key_tokens[key]}: ")
+            return (*label, *chain((), product, eq.vector(*weighted[key])))
+
+        def total(column: int) -> Line:
+            result = w.trace.row(self.step.id, row)[column]
+            return chain(self.cell_name(row, column), w.sum(weighted[keys, column]), result)
+
+        return w.each(keys, weighted_vector) + w.each(columns, total)
+
+    def before(self, w: Working, solution: Solution, display: Display) -> Iterable[Block]:
+        problem, rows, turn = solution.problem, solution.rows(self.step), self.notation.transposed
+        if solution.view.command == "mix" and len(rows) == 1:
+            name = self.say("steps.weighted", token=problem.tokens[rows[0]])
+            weighted, sums = self._weighted(w, rows[0]), solution.matrix(self.step)[0]
+            labels = (problem.key_tokens, self.notation.labels(self.step.columns))
+            yield Heading(3, name, math("a_j × v_j"), shape_text(weighted.shape, turn))
+            yield from matrix_blocks(
+                as_text(name), weighted, labels, display, turn=turn, column_sums=sums
+            )

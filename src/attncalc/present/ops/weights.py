@@ -1,0 +1,152 @@
+"""The entries of the ops that turn scores into attention weights, and of dropout."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attncalc.document import Block, Equation, Heading, Paragraph
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats, needs_shift
+from attncalc.engine.builder import unscaled_reason
+from attncalc.engine.ops import weights
+from attncalc.engine.ops.base import Region
+from attncalc.engine.problem import Array
+from attncalc.present import equations as eq
+from attncalc.present.display import Display
+from attncalc.present.ops.entry import AnOp, Entry
+from attncalc.present.tables import matrix_blocks
+from attncalc.present.working import Working
+from attncalc.solve.solution import Solution
+from attncalc.text import Line, as_text, math, shape_text, some_of, words
+
+_SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
+
+
+class _Shares(NamedTuple):
+    """One row on its way from scores to weights."""
+
+    shift: Any  # what was subtracted from the scores
+    parts: Array  # 0 where hidden
+    total: Any
+    visible: list[int]
+
+
+class _Normalize(Entry[AnOp]):
+    by_row = True
+
+    def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
+        raise NotImplementedError
+
+    def shares(self, w: Working, row: int) -> _Shares:
+        scores = w.input(self.step, row)
+        shift, parts = self.parts(w, scores)
+        visible = np.flatnonzero(scores != HIDDEN).tolist()
+        return _Shares(shift, parts, w.calc.total(parts)[0], visible)
+
+    def settings(self, w: Working) -> Iterable[Block]:
+        if reason := unscaled_reason(self.notation.problem, self.step.part):
+            yield Paragraph(self.say(f"steps.unscaled-{reason}"), "note")
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        shares = self.shares(w, row)
+        return [eq.over(shares.parts[column], shares.total)] * (column in shares.visible)
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        shares, chain = self.shares(w, row), w.writer.chain
+        if not shares.visible:
+            token = self.notation.label(self.step.rows, row)
+            return [Paragraph(self.say("ops.sees-nothing", token=token))]
+
+        def quotient(column: int) -> Line:
+            weight = w.trace.row(self.step.id, row)[column]
+            share = eq.over(shares.parts[column], shares.total)
+            return chain(self.cell_name(row, column), share, weight)
+
+        total = chain(self.say("steps.sum"), w.sum(shares.parts[shares.visible]), shares.total)
+        return [Equation(total), *w.each(shares.visible, quotient)]
+
+
+class _DivideBySum(_Normalize[weights.DivideBySum]):
+    formula, sentence = "{0} / Σ {0}", "dividebysum"
+
+    def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
+        return 0, np.where(scores == HIDDEN, w.calc.exact(0)[0], scores)
+
+
+def _power(score: Any, shift: Any) -> eq.Term:
+    return eq.exp(eq.minus(score, shift) if shift else score)
+
+
+class _Softmax(_Normalize[weights.Softmax]):
+    formula, sentence = "softmax({0})", "softmax"
+
+    @np.errstate(all="ignore")
+    def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
+        shifted = w.by_hand or needs_shift(float(scores.max()), w.writer.decimals)
+        shift = (w.calc.shift(scores[None]) if shifted else w.calc.exact(0))[0]
+        return shift[0], w.calc.exp(w.calc.subtract(scores, shift))
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        shift, parts, total, visible = self.shares(w, row)
+        tops = _power(w.input(self.step, row)[column], shift), parts[column]
+        return [eq.over(top, total) for top in tops if column in visible]
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        (shift, parts, _, visible), scores = self.shares(w, row), w.input(self.step, row)
+
+        @np.errstate(all="ignore")
+        def exponential(column: int) -> Line:
+            lowered = w.calc.subtract(scores[[column]], np.array([shift]))[0]
+            middle = [eq.exp(lowered)] if shift and lowered != HIDDEN else []
+            chain = w.writer.chain((), _power(scores[column], shift), *middle, parts[column])
+            return (*words(f"{self.notation.label(self.step.columns, column)}: "), *chain)
+
+        why = "ops.shift-large" if shift > 0 else "ops.shift-small"
+        note = [Paragraph(self.say(why, largest=w.writer.chain((), shift)))] if shift else []
+        return [*note, *w.each(visible, exponential), *super().row(w, row)]
+
+    def before(self, w: Working, solution: Solution, display: Display) -> Iterable[Block]:
+        if solution.view.command != "softmax":
+            return
+        step, turn = self.step, self.notation.transposed
+        shifts, parts, totals, _ = zip(
+            *(self.shares(w, r) for r in solution.rows(step)), strict=True
+        )
+        name, formula = self.say("steps.exponentials"), "e^(s - max)" if any(shifts) else "e^(s)"
+        yield Heading(3, name, math(formula), shape_text(step.shape, turn))
+        if any(shifts):
+            yield Paragraph(self.say("steps.shifted"), "note")
+        yield from matrix_blocks(
+            as_text(name),
+            np.array(parts),
+            self.notation.margins(step, solution.rows(step)),
+            display._replace(decimals=display.places),
+            turn=turn,
+            by_key=True,
+            unseen=solution.unseen(step),
+            row_sums=np.array(totals),
+        )
+
+    def after(self, solution: Solution, display: Display) -> Iterable[Block]:
+        step, tokens = self.step, solution.problem.tokens
+        scores, shares = (
+            floats(solution.matrix(solution.plan[step.inputs[0]])),
+            solution.matrix(step),
+        )
+        if display.hand is not None:  # rounded weights can reach 1 with no saturation
+            with np.errstate(all="ignore"):
+                shares = self.op.apply(Arithmetic(), step.whole(), scores)
+        stuck = (shares.max(axis=1) > _SATURATED) & ((scores != HIDDEN).sum(axis=1) > 1)
+        if names := [tokens[row] for row in np.array(solution.rows(step))[stuck]]:
+            line = self.say("steps.saturated", tokens=some_of(names, 12), limit=_SATURATED)
+            yield Paragraph(line, "note")
+
+
+class _Drop(Entry[weights.Drop]):
+    formula, sentence, given = "keep × {0} / (1 - p)", "drop", ("p", "p")
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        weight = w.input(self.step, row)[column]
+        if self.op.survivors(Region.cell(row, column))[0, 0]:
+            return [eq.over(weight, eq.minus(1, w.number(self.op.p)))]
+        return [eq.times(0, weight)]

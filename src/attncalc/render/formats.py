@@ -1,0 +1,45 @@
+"""The one table of formats. Each has a module of its name, with a `render` function."""
+
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from attncalc.document import Output
+from attncalc.messages import Progress
+from attncalc.render.medium import Medium
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    takes: Literal["document", "json", "result", "steps"] = "document"  # which form of an Output
+    bytes_per_cell: int = 700  # the memory that each number takes on its way in
+    cell_workings: bool = False  # it shows a cell's arithmetic on demand
+    pictured: bool = False  # it draws attention weights
+
+    @property
+    def is_array(self) -> bool:
+        return self.takes in ("result", "steps")
+
+
+FORMATS = {
+    row.name: row
+    for row in (
+        Format("table", (".txt",)),
+        Format("json", (".json",), "json", 110),
+        Format("markdown", (".md", ".markdown")),
+        Format("latex", (".tex",)),
+        Format("html", (".html", ".htm"), cell_workings=True, pictured=True),
+        Format("svg", (".svg",), pictured=True),
+        Format("csv", (".csv",)),
+        Format("npy", (".npy",), "result", 0),
+        Format("npz", (".npz",), "steps", 0),
+    )
+}
+
+
+def render(
+    output: Output, name: str, medium: Medium, progress: Progress = lambda done, total: None
+) -> str:
+    """The text of any format but the arrays'."""
+    content = output.json() if FORMATS[name].takes == "json" else output.document(progress)
+    return str(import_module(f"attncalc.render.{name}").render(content, medium))

@@ -1,0 +1,17 @@
+"""Strict JSON on one line."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from attncalc.render.medium import Medium
+
+_UNSEEN = "[\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def render(content: Mapping[str, Any], medium: Medium) -> str:
+    text = json.dumps(content, ensure_ascii=medium.charset("en").ascii_only, allow_nan=False)
+    if not text.isascii():
+        text = re.sub(_UNSEEN, lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text + "\n"
