@@ -1,6 +1,6 @@
 """Measure attncalc against its peers, taking turns in one run. docs/performance.md has the method.
 
-python benchmarks/run.py [homework] [long] [kernel] [memory] [reading] [models]
+python benchmarks/run.py [homework] [documents] [long] [kernel] [memory] [reading] [models]
 """
 
 import compileall
@@ -99,6 +99,24 @@ def homework():
         report(work, seconds, "PyTorch", torch, 1 / 6)
 
 
+def documents():
+    import numpy as np
+
+    generator = np.random.default_rng(0)
+    shapes = {"x": (60, 8), **dict.fromkeys(("w_q", "w_k", "w_v"), (8, 8))}
+    problem = {key: generator.standard_normal(s).round(2).tolist() for key, s in shapes.items()}
+    Path("page.json").write_text(json.dumps(problem))
+    sizes = ("--tokens", "8192", "--d-model", "16384", "--heads", "128", "--layers", "126")
+    cost, page, run = in_turns(
+        7,
+        process(ATTNCALC, "cost", *sizes),
+        process(ATTNCALC, "run", "page.json", "--format", "html"),
+        process(ATTNCALC, "run", SENTENCE),
+    )
+    report("cost, 126 layers of 128 heads", cost, "attncalc run", run, 2)
+    report("HTML page, 60 tokens of 8", page, "attncalc run", run, 8)
+
+
 def long():
     command = long_problem(8192, 8)
     ours, theirs = in_turns(5, process(*command), peer("torch_long.py"))
@@ -169,7 +187,9 @@ def main():
     import attncalc
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
-    everything = {f.__name__: f for f in (homework, long, kernel, memory, reading, models)}
+    everything = {
+        f.__name__: f for f in (homework, documents, long, kernel, memory, reading, models)
+    }
     if unknown := set(sys.argv[1:]) - set(everything):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")

@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 
-from attncalc.cli import execute
+from attncalc.cli.application import execute
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"

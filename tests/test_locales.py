@@ -1,7 +1,5 @@
 """Both languages have every sentence, with the same arguments."""
 
-import importlib
-import pkgutil
 import re
 
 import pytest
@@ -10,10 +8,11 @@ from support import ROOT, SENTENCE, cli
 from attncalc import locales
 from attncalc.marking.mistakes import MISTAKES
 
+CATALOGUES = list((ROOT / "src" / "attncalc" / "locales").glob("*.txt"))
 SENTENCES = {
-    f"{module.name}.{name}": pair
-    for module in pkgutil.iter_modules(locales.__path__)
-    for name, pair in importlib.import_module(f"attncalc.locales.{module.name}").SENTENCES.items()
+    f"{path.stem}.{name}": pair
+    for path in CATALOGUES
+    for name, pair in locales.catalogue(path.stem).items()
 }
 AREAS = "|".join({key.split(".")[0] for key in SENTENCES})
 SOURCE = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
@@ -26,6 +25,11 @@ def test_each_sentence_has_both_languages_with_the_same_arguments():
             r"(?<!\{)\b[a-z]+ ", english
         ), key
         assert all(text.count(sign) % 2 == 0 for text in (english, chinese) for sign in "$`"), key
+
+
+@pytest.mark.parametrize("path", CATALOGUES, ids=lambda path: path.stem)
+def test_no_line_of_a_catalogue_is_lost(path):
+    assert len(path.read_text("utf-8").splitlines()) == 1 + 2 * len(locales.catalogue(path.stem))
 
 
 def test_every_key_in_the_source_has_its_sentence():

@@ -13,7 +13,7 @@ from attncalc.quiz import draws
 
 
 def test_the_options_offer_every_topic_and_size():
-    assert (tuple(draws.TOPICS), tuple(draws.TOKENS)) == (quiz.TOPICS, quiz.SIZES)
+    assert (tuple(draws.TOPICS), tuple(draws.TOKENS)) == (quiz.TOPIC_NAMES, quiz.SIZES)
 
 
 @pytest.mark.parametrize("topic", draws.TOPICS)

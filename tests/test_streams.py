@@ -10,7 +10,8 @@ from unittest import mock
 import pytest
 from support import CONFIGS, SENTENCE, cli, shell
 
-from attncalc.cli import execute, streams
+from attncalc.cli import streams
+from attncalc.cli.application import execute
 
 RUN = f"attncalc run {SENTENCE}"
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from attncalc.engine import Array
 from attncalc.engine.hand import MOST_HAND_DECIMALS
-from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load, problem_tree

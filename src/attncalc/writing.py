@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.engine.arithmetic import floats
+from attncalc.engine import floats
 from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
 from attncalc.reading.keys import FORMAT, SCALAR_OPTIONS, SCORE_KEYS
 

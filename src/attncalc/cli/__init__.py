@@ -1,100 +1,13 @@
-"""The command line. NumPy and Rich load inside a command, so help and completion never wait."""
+"""The command line."""
 
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Annotated
-
-import typer
-
-from attncalc import __version__
-from attncalc.cli import streams
-from attncalc.cli.terminal import Terminal
-from attncalc.cli.unconverted import Command, Group
-from attncalc.locales import Language, default_language
-from attncalc.messages import as_input_error
-
-# Only the one that is asked for gets imported and built.
-_COMMANDS = "run score softmax mix qkv multihead example check quiz cost model schema".split()  # noqa: SIM905
-_HELP = """A calculator for transformer attention that shows its working and checks yours.
-
-\b
-Try:
-  attncalc run --query journey --explain
-  attncalc example tiny > tiny.yaml
-"""
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        streams.write(f"attncalc {__version__}\n")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
-    ] = False,
-) -> None:
-    pass
-
-
-def application(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(
-        name="attncalc",
-        cls=Group,
-        help=_HELP,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        add_completion=only is None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_root)
-    for name in [only] if only else _COMMANDS:
-        module = import_module(f"{__name__}.commands.{name}")
-        settings = getattr(module, "CONTEXT_SETTINGS", None)
-        app.command(name, cls=Command, context_settings=settings)(module.command)
-    return app
-
-
-def _terminal(arguments: Sequence[str]) -> Terminal:
-    """Read before Typer parses, so that its errors too come in the right language."""
-    code = default_language()
-    for previous, argument in zip(["", *arguments], arguments, strict=False):
-        if previous == "--lang" or argument.startswith("--lang="):
-            code = "zh" if argument.lower().removeprefix("--lang=")[:2] == "zh" else "en"
-    return Terminal(Language(code), "--ascii" in arguments)
-
-
-def _execute(arguments: Sequence[str], terminal: Terminal) -> int:
-    if not arguments and "_ATTNCALC_COMPLETE" not in os.environ:
-        arguments = ["--help"]
-    only = arguments[0] if arguments and arguments[0] in _COMMANDS else None
-    try:
-        command = typer.main.get_command(application(only))
-        status = command.main(list(arguments), "attncalc", standalone_mode=False, obj=terminal)
-        return status if isinstance(status, int) else 0
-    except (KeyboardInterrupt, typer.Abort):
-        return 130
-    except typer.TyperException as error:
-        from attncalc.cli.usage import usage_error
-
-        terminal.tell("error", usage_error(error, only))
-    except Exception as error:  # Python's own status would be 1, which means a wrong answer
-        terminal.tell("error", as_input_error(error))
-    return 2
-
-
-def execute(arguments: Sequence[str]) -> int:
-    """Run one command line and give its exit status."""
-    with streams.guarded():
-        return _execute(arguments, _terminal(arguments))
 
 
 def main() -> None:
     # One command and out: collecting cycles and tearing down modules would only cost time.
     gc.disable()
+    from attncalc.cli.application import execute
+
     os._exit(execute(sys.argv[1:]))

@@ -64,28 +64,30 @@ Whole = int | None
 File = Annotated[Text, argument("FILE", "A YAML or JSON problem; - is standard input.")]
 Explain = Annotated[bool, flag("--explain", "Show the pen-and-paper working.")]
 Query = Annotated[Text, text("--query", "Only this token, by label or number.", "TOKEN")]
-Head = Annotated[Whole, whole("--head", "Only this head.")]
-Layer = Annotated[Whole, whole("--layer", "Only this layer.")]
-Step = Annotated[Text, text("--step", "Only this step, such as scores or head2.q.", "ID")]
+HeadNumber = Annotated[Whole, whole("--head", "Only this head.")]
+LayerNumber = Annotated[Whole, whole("--layer", "Only this layer.")]
+StepId = Annotated[Text, text("--step", "Only this step, such as scores or head2.q.", "ID")]
 Decimals = Annotated[
     Whole, whole("--decimals", "Decimals shown (default 4).", 0, MOST_SHOWN_DECIMALS)
 ]
-Hand = Annotated[Whole, whole("--hand", "Round to N decimals as you go, like a person.", 0, 12)]
+HandDecimals = Annotated[
+    Whole, whole("--hand", "Round to N decimals as you go, like a person.", 0, 12)
+]
 Full = Annotated[bool, flag("--full", "Shorten no matrix and no sum; work every token.")]
 Causal = Annotated[
     bool | None, flag("--causal/--no-causal", "Hide later tokens, whatever the file says.")
 ]
 Heads = Annotated[Whole, whole("--heads", "Split into this many heads.")]
-Scale = Annotated[Text, text("--scale", "Multiplier of the scores, none or auto.", "S")]
+ScaleText = Annotated[Text, text("--scale", "Multiplier of the scores, none or auto.", "S")]
 Temperature = Annotated[Text, text("--temperature", "Divisor of the scaled scores.", "T")]
 AnyFormat = Annotated[Text, one_of("--format", "Output", ALL_FORMATS)]
 TextFormat = Annotated[Text, one_of("--format", "Output", TEXT_FORMATS)]
 Json = Annotated[bool, flag("--json", "Short for --format json.")]
-Output = Annotated[Text, text("--output", "Write here; the suffix picks the format.", "FILE")]
+OutputFile = Annotated[Text, text("--output", "Write here; the suffix picks the format.", "FILE")]
 Lang = Annotated[Text, one_of("--lang", "Language", LANGUAGES)]
 Ascii = Annotated[bool, flag("--ascii", "Use plain characters only.")]
 Encoding = Annotated[Text, text("--encoding", "The input's encoding, such as gbk.", "E")]
-Dtype = Annotated[Text, one_of("--dtype", "Precision", ("float64", "float32"))]
+DtypeName = Annotated[Text, one_of("--dtype", "Precision", ("float64", "float32"))]
 Batch = Annotated[Whole, whole("--batch", "Which item of a batch to work.")]
 
 

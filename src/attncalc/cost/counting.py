@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.builder import build
-from attncalc.engine.plan import Axis, Step
+from attncalc.engine import Axis, Step, build, kinds
 from attncalc.engine.problem import Attention, Layer, Problem, Projection
 from attncalc.engine.tiled import BLOCK
 from attncalc.messages import InputError

@@ -18,7 +18,7 @@ _FLOAT_DIGITS = Context(prec=15)
 def _typed(number: float) -> Decimal:
     text = repr(number)
     if len(text) > 14 and abs(number) < 1e38 and float(np.float32(number)) == number:
-        text = str(np.float32(number))  # the digits beyond these are an artefact of widening
+        text = str(np.float32(number))  # a float32 from a file: use its own shortest digits
     return Decimal(text)
 
 

@@ -21,7 +21,7 @@ from attncalc.engine.threads import cores, one_blas_thread
 
 BLOCK = (512, 512)  # queries, keys: a block and its operands stay in a core's cache
 _STRIP = 128
-_HARMLESS_SCORE = 40  # e^±40 is far from both ends of float32
+_SMALL_SCORE = 40  # e^±40 is far from both ends of float32
 
 CellsDone = Callable[[int], None]  # told how many cells of the scores were just dealt with
 
@@ -92,10 +92,10 @@ class RowBlock:
         if chain.mask:
             self.some_see, self.all_see = chain.mask.span(rows, len(k))
 
-    def is_harmless(self, longest_key: float) -> bool:
+    def has_small_scores(self, longest_key: float) -> bool:
         """Whether |q·k| ≤ |q||k| proves that no exponential needs its maximum subtracted."""
         plain = self.chain.softmax and isinstance(self.chain.score, Dot) and not self.adjustments
-        return plain and _longest(self.q) * longest_key < _HARMLESS_SCORE
+        return plain and _longest(self.q) * longest_key < _SMALL_SCORE
 
     def _is_inside(self, keys: range) -> bool:
         return keys.start in self.all_see and keys.stop - 1 in self.all_see
@@ -126,7 +126,7 @@ class RowBlock:
             parts[:, -visible.shape[1] :] *= visible
         self._gather(at, parts, rows)
 
-    def add_harmless(self, keys: range) -> None:
+    def add_small(self, keys: range) -> None:
         mask, at = self.chain.mask, Region(self.rows, keys)
         if mask is None or self._is_inside(keys):
             visible = self._visible(at)
@@ -188,12 +188,10 @@ def blocks(span: range, size: int) -> Iterator[range]:
 class Tiled(Op):
     """softmax(Q·Kᵀ)·V, with a thread for each core over blocks of queries."""
 
+    chain: Chain
+    block: tuple[int, int]
+    progress: CellsDone
     row_inputs = 1
-
-    def __init__(self, chain: Chain, block: tuple[int, int], progress: CellsDone) -> None:
-        self.chain = chain
-        self.block = block
-        self.progress = progress
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         from concurrent.futures import ThreadPoolExecutor
@@ -209,8 +207,8 @@ class Tiled(Op):
         def work(span: range) -> None:
             rows = slice(span.start, span.stop)
             block = RowBlock(self.chain, calc, at.rows[rows], q[rows], k, v)
-            harmless = moderate_values and block.is_harmless(longest_key)
-            add = block.add_harmless if harmless else block.add
+            small = moderate_values and block.has_small_scores(longest_key)
+            add = block.add_small if small else block.add
             for keys in blocks(block.some_see, self.block[1]):
                 if stopped.is_set():
                     return

@@ -1,19 +1,18 @@
 """Every sentence the program says, in English and Chinese.
 
-A key `area.name` is found in the module `area` as a pair (English, Chinese). In a sentence,
-`{name}` is an argument, `$...$` is notation and backticks mark something to type.
+A key `area.name` is found in `area.txt`, with the English after `name:` and the Chinese under it.
+`{name}` is an argument, `$...$` is notation, backticks mark something to type, and ␣ is a space.
 """
 
 import os
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
+from pathlib import Path
 
 from attncalc.text import Line, Span, as_text
 
 LANGUAGES = ("en", "zh")
-Catalogue = dict[str, tuple[str, str]]
 
 _MARKED = re.compile(r"(\$[^$]*\$|`[^`]*`)")
 _ARGUMENT = re.compile(r"\{(\w+)\}")
@@ -36,8 +35,11 @@ class Language:
 
     def say(self, key: str, /, **arguments: object) -> Line:
         """An argument that is a Line keeps its spans."""
+        area, name = key.split(".", 1)
         spans: list[Span] = []
-        for index, part in enumerate(_sentence(key, self.code)):
+        for index, part in enumerate(
+            _MARKED.split(catalogue(area)[name][LANGUAGES.index(self.code)])
+        ):
             if index % 2:
                 filled = _ARGUMENT.sub(lambda match: str(arguments[match[1]]), part[1:-1])
                 spans.append(Span("math" if part[0] == "$" else "code", filled))
@@ -59,6 +61,6 @@ ENGLISH = Language()
 
 
 @cache
-def _sentence(key: str, code: str) -> list[str]:
-    area, name = key.split(".", 1)
-    return _MARKED.split(import_module(f"{__name__}.{area}").SENTENCES[name][LANGUAGES.index(code)])
+def catalogue(area: str) -> dict[str, list[str]]:
+    text = Path(__file__).with_name(f"{area}.txt").read_text(encoding="utf-8").replace("␣", " ")
+    return {name: pair for name, *pair in re.findall(r"(?m)^([\w-]+): (.*)\n *(.*)", text)}

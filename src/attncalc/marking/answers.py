@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Array, Problem
+from attncalc.engine import Array, Plan, Problem, Step
 from attncalc.messages import InputError, Place
 from attncalc.present.notation import Notation
 from attncalc.reading import limits

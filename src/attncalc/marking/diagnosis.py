@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Array
+from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.marking.answers import Answer
 from attncalc.marking.mistakes import MISTAKES, possible_mistakes
 from attncalc.marking.precision import distance, precision_of

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import copies, linear
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.scores import Adjustment, DivideByRoot
 from attncalc.engine.ops.weights import Softmax
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Array
 from attncalc.marking.rewrites import (
     Change,
     Instead,

@@ -1,16 +1,14 @@
 """The known mistakes, each a rewrite of the plan. Some can be made in more than one way."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic
+from attncalc.engine import HIDDEN, Arithmetic, Plan, Step
 from attncalc.engine.ops import copies, linear, scores
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.positions import Alibi, Rotate
 from attncalc.engine.ops.weights import DivideBySum, Softmax
-from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import ROPE_PAIRINGS, Array, Projection
 from attncalc.marking.rewrites import Change, instead, masked_weights, named, sibling, zeroed_after
 
@@ -84,7 +82,7 @@ def _scores_transposed(plan: Plan) -> Iterator[Change]:
 
 def _projection_transposed(plan: Plan) -> Iterator[Change]:
     turned = [
-        step._replace(op=replace(step.op, projection=Projection(weight.T, bias)))
+        step._replace(op=step.op.but(projection=Projection(weight.T, bias)))
         for step in plan
         if isinstance(step.op, linear.Project)
         for weight, bias in [step.op.projection]
@@ -177,7 +175,7 @@ def _heads_averaged(plan: Plan) -> Iterator[Change]:
 def _rope_pairing(plan: Plan) -> Iterator[Change]:
     other = dict(zip(ROPE_PAIRINGS, ROPE_PAIRINGS[::-1], strict=True))
     yield [
-        step._replace(op=replace(step.op, pairing=other[step.op.pairing]))
+        step._replace(op=step.op.but(pairing=other[step.op.pairing]))
         for step in plan
         if isinstance(step.op, Rotate)
     ]
@@ -188,7 +186,7 @@ def _kv_head_order(plan: Plan) -> Iterator[Change]:
     for step in plan:
         if isinstance(step.op, copies.Columns) and step.head:
             run = (step.head - 1) % (plan[step.inputs[0]].shape[1] // step.op.width)
-            change += [step._replace(op=replace(step.op, run=run))] * (run != step.op.run)
+            change += [step._replace(op=step.op.but(run=run))] * (run != step.op.run)
     yield change
 
 
@@ -198,10 +196,10 @@ def _causal_offset(plan: Plan) -> Iterator[Change]:
         return
     queries, keys = masks[0][0].shape
     for offset in {0, keys - queries} - {masks[0][1].offset}:
-        moved = [step._replace(op=replace(mask, offset=offset)) for step, mask in masks]
+        moved = [step._replace(op=mask.but(offset=offset)) for step, mask in masks]
         yield moved
         positions = [
-            step._replace(op=replace(step.op, offset=offset))
+            step._replace(op=step.op.but(offset=offset))
             for step in plan
             if isinstance(step.op, Rotate | Alibi) and step.per_query
         ]

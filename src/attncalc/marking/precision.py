@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.marking.answers import Answer
 from attncalc.reading.matrices.reader import BINARY, FRACTION
 
@@ -28,7 +28,7 @@ def precision_of(answer: Answer) -> Precision:
             decimals = np.where(tails & is_short, places, decimals)
     most = int(decimals.max())
     by_row = decimals.max(axis=1)
-    # 0.5 among longer numbers has lost its zeros, and nobody works with fewer than two decimals.
+    # 0.5 beside 0.25 means 0.50. A row with fewer than two decimals is taken to have dropped zeros.
     usual = max(most, FEWEST_DECIMALS) if most != FRACTION else _FRACTION_DECIMALS
     has_fractions = (answer.filled & np.isfinite(answer.values) & (decimals == FRACTION)).any()
     usual = max(usual, _FRACTION_DECIMALS) if has_fractions and most < FEWEST_DECIMALS else usual

@@ -5,11 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine import HIDDEN, Array, Step, Trace
 from attncalc.engine.ops import copies, linear
 from attncalc.engine.ops.weights import Softmax
-from attncalc.engine.plan import Step, Trace
-from attncalc.engine.problem import Array
 from attncalc.marking.answers import Answer
 from attncalc.marking.precision import distance, precision_of
 from attncalc.messages import Message

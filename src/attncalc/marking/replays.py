@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops.copies import Concatenate
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Array
 from attncalc.marking.answers import Answer
 from attncalc.marking.methods import equivalent_plans
 from attncalc.marking.precision import FEWEST_DECIMALS, ON_PAPER, distance, precision_of
@@ -42,8 +40,8 @@ def by_habit(plan: Plan, step: Step, answer: Answer) -> Array:
     edges = np.cumsum([plan[head].shape[1] for head in joined], dtype=int)[:-1]
     heads = np.split(np.arange(answer.values.shape[1]), edges)
     reach = half_unit * 1.001 + 1e-12
-    # Where fewer decimals were carried than written there are many ways to hit by luck, so the
-    # whole step must fit, and it must have more than one cell.
+    # Many habits carry fewer decimals than were written, so one of them may match a cell by chance.
+    # Such a habit counts only if it gives the whole step, and that has more than one cell.
     several = answer.filled.sum() > 1
     step = step.resized(*answer.values.shape)
     for replay in _replays(plan, step, habits):

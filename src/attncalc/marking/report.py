@@ -18,7 +18,7 @@ from attncalc.document import (
     Tone,
     titled,
 )
-from attncalc.engine.plan import Step
+from attncalc.engine import Step
 from attncalc.marking.answers import misshapen
 from attncalc.marking.precision import precision_of
 from attncalc.marking.verdicts import Mark, Marking

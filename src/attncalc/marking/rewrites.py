@@ -4,21 +4,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine import Arithmetic, Array, Plan, Step, evaluate
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.scores import Mask
-from attncalc.engine.plan import Plan, Step, evaluate
-from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
 Change = list[Step]  # these replace the steps with the same ids
 
 
 class Instead(Op):
+    function: Callable[..., Array]
     row_inputs = 0
-
-    def __init__(self, function: Callable[..., Array]) -> None:
-        self.function = function
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         return self.function(calc, at, *inputs)

@@ -2,14 +2,12 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine import Arithmetic, Array
 from attncalc.engine.ops.copies import Edited
-from attncalc.engine.problem import Array
 
 _PRODUCTS_AT_ONCE = 4_000_000
 _CELLS_LOOKED_AT = 10_000
@@ -180,7 +178,6 @@ class Noisy(Crowd):
         return self.blurred(left @ right, reach)
 
 
-@dataclass(eq=False, repr=False)
 class Written(Edited):
     """Values that later steps start from, which may be off by as much as `reach`."""
 

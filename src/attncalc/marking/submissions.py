@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.builder import build
-from attncalc.engine.plan import Plan
-from attncalc.engine.problem import Problem
+from attncalc.engine import Plan, Problem, build
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.tolerance import Fixed
 from attncalc.marking.verdicts import Marking, mark

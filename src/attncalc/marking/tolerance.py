@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Array
+from attncalc.engine import Array, Plan, Step, kinds
 from attncalc.marking.answers import Answer
 from attncalc.marking.methods import making_up_one, scalings
 from attncalc.marking.precision import FEWEST_DECIMALS, ON_PAPER, distance, precision_of
@@ -54,7 +52,7 @@ def _spreads(
         if values := attempt(method, step.id, crowd):
             off = distance(crowd.spread(values[step.id]), expected)
             strays = np.nan_to_num(off, posinf=0).max(axis=0)
-            # A few learners say little about one cell, so each row's cells are pooled.
+            # With few learners one cell's spread is unreliable, so the row's largest is used.
             yield _MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None]
 
 

@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic
-from attncalc.engine.plan import Plan, Step, Trace, evaluate
-from attncalc.engine.problem import Array, Problem
+from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Problem, Step, Trace, evaluate
 from attncalc.marking.answers import Answer, misshapen
 from attncalc.marking.diagnosis import Detective, Diagnosis
 from attncalc.marking.methods import other_forms
@@ -184,8 +182,8 @@ class _Marker:
         if mark.method:
             return
         values = answer.values if replay is None else np.where(answer.filled, answer.values, replay)
-        # Further digits may lie behind a value. If it is the exact one to two decimals they are
-        # known; behind a wrong one, or a finer one from inputs rounded for print, they are not.
+        # The learner may have gone on with more digits than they wrote. Those digits are known only
+        # where the value is the exact one rounded to two decimals; elsewhere, allow half a unit.
         half_unit = precision_of(answer).half_unit
         unknown = answer.decimals > 0
         if values.shape == mark.expected.shape:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.models.store import Store, read_json
 from attncalc.reading.matrices.tensors import TensorFile

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.builder import build
-from attncalc.engine.plan import evaluate
+from attncalc.engine import Arithmetic, build, evaluate, kinds
 from attncalc.engine.problem import Array, Layer, Problem
 from attncalc.messages import InputError, Progress
 from attncalc.models.checkpoint import Settings, Tensors

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.models.sentences import Sentence
 
 MEASURES = ("previous", "next", "itself", "first-or-separator", "repeated", "spread")
@@ -18,7 +18,7 @@ def _mean_share(weights: Array, targets: Array, queries: Array) -> Array:
     return np.asarray((weights[:, rows] * targets[rows]).sum(axis=2).mean(axis=1))
 
 
-def resting_places(sentence: Sentence) -> Array:
+def attention_sinks(sentence: Sentence) -> Array:
     """The first token and the separators, where a head looks when it has nothing to find."""
     return np.array([True, *sentence.special[1:]])
 
@@ -26,18 +26,18 @@ def resting_places(sentence: Sentence) -> Array:
 def measures(weights: Array, sentence: Sentence, causal: bool) -> Array:
     """[heads, MEASURES], from one layer's [heads, queries, keys]."""
     count = len(sentence.ids)
-    resting = resting_places(sentence)
+    sinks = attention_sinks(sentence)
     visible = np.tri(count, dtype=bool) if causal else np.ones((count, count), dtype=bool)
     itself, words = np.eye(count, dtype=bool), np.array([w.lower() for w in sentence.labels])
     targets = (
-        np.eye(count, k=-1, dtype=bool) & ~resting,
-        np.eye(count, k=1, dtype=bool) & ~resting,
+        np.eye(count, k=-1, dtype=bool) & ~sinks,
+        np.eye(count, k=1, dtype=bool) & ~sinks,
         itself,
-        np.broadcast_to(resting, (count, count)),
-        (words[:, None] == words) & ~itself & ~resting,
+        np.broadcast_to(sinks, (count, count)),
+        (words[:, None] == words) & ~itself & ~sinks,
     )
-    shares = [_mean_share(weights, target & visible, ~resting) for target in targets]
-    rows = ~resting & (visible.sum(axis=1) > 1)
+    shares = [_mean_share(weights, target & visible, ~sinks) for target in targets]
+    rows = ~sinks & (visible.sum(axis=1) > 1)
     some = weights[:, rows]
     entropy = -(some * np.log(np.where(some > 0, some, 1))).sum(axis=2)
     spread = (entropy / np.log(visible[rows].sum(axis=1))).sum(axis=1) / max(1, rows.sum())

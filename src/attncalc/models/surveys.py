@@ -1,4 +1,4 @@
-"""Views over all of a model's heads: their specialities, one token's gaze, and one link."""
+"""Views over all of a model's heads: their specialities, where one token looks, and one link."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.document import Block, Document, Heading, Paragraph, Table
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.models.sentences import Sentence
-from attncalc.models.specialities import MEASURES, measures, resting_places, speciality
+from attncalc.models.specialities import MEASURES, attention_sinks, measures, speciality
 from attncalc.present.digits import written
 from attncalc.present.display import Display
 from attncalc.present.tables import matrix_blocks
@@ -58,7 +58,7 @@ class Survey(NamedTuple):
         """Each head's weight on the key, or on the word it most looks at; strongest first."""
         rows = self.weights[:, :, 0]
         if self.key is None:
-            words_only = ~resting_places(self.sentence)
+            words_only = ~attention_sinks(self.sentence)
             words_only[self.query] = False
             keys = np.where(words_only if words_only.any() else True, rows, -1).argmax(axis=2)
         else:
@@ -110,7 +110,7 @@ class Survey(NamedTuple):
         blocks: list[Block] = [
             Heading(3, say("model.specialities")),
             Table(
-                as_text(say("model.specialities")),
+                display.language.text("model.specialities"),
                 [*texts("layer-by-head"), numbers],
                 grid,
                 (0, 1),
@@ -135,15 +135,15 @@ class Survey(NamedTuple):
                     )
         if not rows:
             return blocks
-        header = texts("habit layer head index measure")
+        header = texts("speciality layer head index measure")
         return [
             *blocks,
             Heading(3, say("model.clearest"), detail=f"{layers} × {heads}"),
-            Table(as_text(say("model.clearest")), header, rows, (1, 2, 4)),
+            Table(display.language.text("model.clearest"), header, rows, (1, 2, 4)),
             Paragraph(say("model.next-query"), "note"),
         ]
 
-    def _gaze(self, display: Display, pictured: bool) -> list[Block]:
+    def _where_it_looks(self, display: Display, pictured: bool) -> list[Block]:
         say, texts = display.language.say, partial(display.language.texts, "model.")
         labels, links = self.sentence.labels, self.links()
         token = labels[self.query or 0]
@@ -182,6 +182,10 @@ class Survey(NamedTuple):
         blocks: list[Block] = [
             Heading(1, words(self.name)),
             Paragraph(display.language.say("model.tokens", tokens=" ".join(self.sentence.labels))),
-            *(self._overview(display) if self.query is None else self._gaze(display, pictured)),
+            *(
+                self._overview(display)
+                if self.query is None
+                else self._where_it_looks(display, pictured)
+            ),
         ]
         return Document(self.name, display.language.code, blocks)

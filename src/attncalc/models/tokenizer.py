@@ -45,7 +45,7 @@ def _gpt2(library: Any, tokenizer: Any, config: Settings) -> None:
 
 def _llama(library: Any, tokenizer: Any, config: Settings) -> None:
     if "ByteLevel" in f"{tokenizer.pre_tokenizer} {tokenizer.decoder}":
-        return  # Llama 3 and its kin name this class, but have no use for it
+        return  # some Llama 3 models name this class, and `transformers` then ignores it
     scheme = "always" if config.flag("legacy") else "first"
     scheme = scheme if config.flag("add_prefix_space", True) else "never"
     tokenizer.normalizer = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from attncalc.document import Document, Heading, Output
-from attncalc.engine.problem import Array, Problem
+from attncalc.engine import Array, Problem
 from attncalc.locales import Language
 from attncalc.messages import Progress
 from attncalc.models.forward import Model, from_projections

@@ -1,16 +1,18 @@
 """Numbers written as at school: rounded half up, and never -0.0000."""
 
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 WIDE = Context(prec=800, rounding=ROUND_HALF_UP)
+_unit = cache(lambda decimals: Decimal(1).scaleb(-decimals))
 _SCIENTIFIC_FROM = 16  # digits before the point; a float has no more to give
 
 
 def rounded(value: Decimal, decimals: int) -> Decimal:
-    return WIDE.quantize(value, Decimal(1).scaleb(-decimals))
+    return WIDE.quantize(value, _unit(decimals))
 
 
 def meant(value: Any, decimals: int) -> Decimal:
@@ -18,15 +20,18 @@ def meant(value: Any, decimals: int) -> Decimal:
     if isinstance(value, Decimal):
         return value
     single = isinstance(value, np.float32)
-    number = Decimal(str(value) if single else repr(float(value)))
-    trusted = 7 if single else 15
-    if not number.is_finite() or len(number.as_tuple().digits) < trusted + single:
+    text = str(value) if single else repr(float(value))
+    number, trusted = Decimal(text), 7 if single else 15
+    if (
+        len(text) < trusted
+        or len(text.partition("e")[0].replace(".", "").lstrip("-0")) < trusted + single
+    ):
         return number
     places = min(decimals + 9, trusted - 1 - number.adjusted())
     if places > decimals:
         return rounded(number, places)
     is_long = number.adjusted() >= _SCIENTIFIC_FROM - 4
-    return number if is_long else Decimal(float(value))  # every digit is asked for
+    return number if is_long else Decimal(float(value))  # all of the float's digits will be shown
 
 
 def places_of(value: Decimal) -> int:
@@ -34,8 +39,9 @@ def places_of(value: Decimal) -> int:
     return max(0, -int(WIDE.normalize(value).as_tuple().exponent)) if value.is_finite() else 0
 
 
-def written(value: Any, decimals: int) -> str:
-    number = meant(value, decimals)
+def written(value: Any, decimals: int, known: Decimal | None = None) -> str:
+    """`known` is what `meant` gives, if the caller has it."""
+    number = known or meant(value, decimals)
     if not number.is_finite():
         return "-∞" if number < 0 else "∞"
     if number.adjusted() >= _SCIENTIFIC_FROM and not isinstance(value, Decimal):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from decimal import Context, Decimal, localcontext
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,28 +13,17 @@ from attncalc.text import math as notation
 
 _EXTRA_DECIMALS = 8
 _CHECKING = Context(prec=400, traps=[])
-_FUNCTIONS: dict[str, Callable[[float], float]] = {
-    "tanh": math.tanh,
-    "cos": math.cos,
-    "sin": math.sin,
-    "exp": math.exp,
-}
 
 
 class Term(NamedTuple):
-    """A number, or an operation on terms. "…" is the sum of the terms that are left out."""
+    """An operation on numbers and terms. "…" holds the sum of the terms that are left out."""
 
     kind: str
-    parts: tuple["Term", ...] = ()
-    value: Any = None
-
-
-def term(value: Any) -> Term:
-    return value if isinstance(value, Term) else Term("number", value=value)
+    parts: tuple[Any, ...]
 
 
 def _operation(kind: str) -> Callable[..., Term]:
-    return lambda *parts: Term(kind, tuple(map(term, parts)))
+    return lambda *parts: Term(kind, parts)
 
 
 plus, minus, times, over = map(_operation, "+-×/")
@@ -45,71 +35,71 @@ class _Shown(NamedTuple):
     values: tuple[Decimal, ...]  # of the digits shown; several for a vector
     faithful: bool  # no number in it was rounded for display
     rational: bool = True  # `values` is exact
-    call: tuple[str, Decimal] | None = None  # the function and argument, if that is all it is
+    kind: str = ""  # of its term; empty for a number
+    argument: Decimal | None = None  # if it is a function of an exact value
 
 
 class Writer:
     def __init__(self, decimals: int, carried: bool, spellings: Mapping[float, str]) -> None:
         """With `carried`, the values are a person's own and are shown whole."""
-        self.decimals = decimals
-        self.carried = carried
-        self.spellings = spellings
+        self.decimals, self.carried, self.spellings = decimals, carried, spellings
+        self._half_unit = Decimal(5).scaleb(-decimals - 1)
+        # The same numbers come up in many cells. Decimals are not cached, since 1.0 equals 1.00.
+        self._float = lru_cache(1 << 16, typed=True)(self._number)
 
     def _number(self, value: Any, decimals: int) -> _Shown:
         number = meant(value, decimals)
         if spelling := self.spellings.get(abs(float(value))):
             return _Shown(f"({'-' * (number < 0)}{spelling})", (number,), True)
-        places = places_of(number)
         if self.carried and isinstance(value, Decimal):
-            carried = min(decimals, -int(value.as_tuple().exponent))
-            text = written(number, places and max(places, carried))
-            return _Shown(text, (number,), True)
-        whole = places <= decimals and math.isclose(number, value, rel_tol=1e-6)
-        text = written(value, places if whole else decimals)
-        return _Shown(text, (Decimal(text),), whole and Decimal(text) == number)
+            places, carried = places_of(number), min(decimals, -int(value.as_tuple().exponent))
+            return _Shown(written(number, places and max(places, carried)), (number,), True)
+        text = written(value, decimals, number)
+        shown = Decimal(text)
+        whole = shown == number or ("e" in text and places_of(number) <= decimals)
+        if whole := whole and math.isclose(number, value, rel_tol=1e-6):
+            shown = Decimal(text := written(value, places_of(number), number))
+        return _Shown(text, (shown,), whole and shown == number)
 
-    def _show(self, node: Term, decimals: int) -> _Shown:
-        if node.kind == "number":
-            return self._number(node.value, decimals)
-        if node.kind == "…":
-            return _Shown("…", (meant(node.value, decimals),), self.carried, self.carried)
+    def _show(self, node: Any, decimals: int) -> _Shown:
+        if type(node) is not Term:
+            return (self._number if type(node) is Decimal else self._float)(node, decimals)
+        kind = node.kind
+        if kind == "…":
+            return _Shown("…", (meant(node.parts[0], decimals),), self.carried, self.carried)
         parts = [self._show(part, decimals) for part in node.parts]
-        faithful = all(part.faithful for part in parts)
-        rational = all(part.rational for part in parts)
-        first = parts[0].values[0]
-        if node.kind == "[]":
+        faithful = rational = True
+        for part in parts:
+            faithful, rational = faithful and part.faithful, rational and part.rational
+        if kind in "+-×/":
+            return _Shown(_joined(kind, parts), _worked(kind, parts), faithful, rational, kind)
+        inner, first = parts[0].text, parts[0].values[0]
+        if kind == "[]":
             text = f"[{', '.join(part.text for part in parts)}]"
-            return _Shown(text, tuple(part.values[0] for part in parts), faithful)
-        if node.kind == "√":
-            return _Shown(
-                f"√{parts[0].text}", (first.sqrt(),), faithful, first.sqrt() ** 2 == first
-            )
-        if node.kind in _FUNCTIONS:
-            inner = parts[0].text
-            inner = inner[1:-1] if node.parts[0].kind == "number" and inner[0] == "(" else inner
-            text = f"{'e^' if node.kind == 'exp' else node.kind}({inner})"
-            value = _FUNCTIONS[node.kind](
-                min(float(first), 700) if node.kind == "exp" else float(first)
-            )
-            call = (node.kind, first) if rational else None
-            return _Shown(text, (Decimal(repr(value)),), faithful, rational and first == 0, call)
-        return _Shown(_joined(node, parts), _worked(node.kind, parts), faithful, rational)
+            return _Shown(text, tuple(part.values[0] for part in parts), faithful, True, kind)
+        if kind == "√":
+            root, is_exact = _root(first)
+            return _Shown(f"√{inner}", (root,), faithful, is_exact, kind)
+        inner = inner[1:-1] if not parts[0].kind and inner[0] == "(" else inner
+        value = getattr(math, kind)(min(float(first), 700) if kind == "exp" else float(first))
+        text, argument = f"{'e^' if kind == 'exp' else kind}({inner})", first if rational else None
+        return _Shown(text, (Decimal(repr(value)),), faithful, argument == 0, kind, argument)
 
-    def _close_to(self, node: Term, result: _Shown) -> _Shown:
+    def _close_to(self, node: Any, result: _Shown) -> _Shown:
         """With more decimals where the usual would not lead to the result: 0.0000 × 90000."""
-        slack = Decimal(1).scaleb(-self.decimals) * (2 + Decimal(len(node.parts)) / 2)
+        slack = self._half_unit * (4 + len(node.parts if type(node) is Term else ()))
         for decimals in range(self.decimals, self.decimals + _EXTRA_DECIMALS + 1):
             shown = self._show(node, decimals)
             pairs = zip(shown.values, result.values, strict=True)
-            if shown.faithful or all(abs(a - b) <= slack + abs(b) / 10**5 for a, b in pairs):
+            if shown.faithful or all(abs(a - b) <= slack + abs(b).scaleb(-5) for a, b in pairs):
                 return shown
         return self._show(node, self.decimals)
 
     def chain(self, label: Line, *forms: Any) -> Line:
         """label = form = form …, ending on the value. Without a label it starts at a form."""
         with localcontext(_CHECKING):
-            last = self._show(term(forms[-1]), self.decimals)
-            shown = [*(self._close_to(term(form), last) for form in forms[:-1]), last]
+            last = self._show(forms[-1], self.decimals)
+            shown = [*(self._close_to(form, last) for form in forms[:-1]), last]
             text = f" {'=' if shown[0].faithful else '≈'} " if label else ""
             text += shown[0].text
             for before, after in pairwise(shown):
@@ -118,34 +108,37 @@ class Writer:
         return (*label, *notation(text))
 
 
+@lru_cache(16)
+def _root(number: Decimal) -> tuple[Decimal, bool]:
+    return number.sqrt(), number.sqrt() ** 2 == number
+
+
 def _equal(left: _Shown, right: _Shown) -> bool:
-    if left.call and left.call == right.call:
+    if left.argument is not None and (left.kind, left.argument) == (right.kind, right.argument):
         return True
+    if not (left.rational and right.rational) or left.values == right.values:
+        return left.rational and right.rational
     # A typed 1/3 is held to 16 digits, and 3 × 1/3 is 1 all the same.
     spelled = "/" in left.text.replace(" / ", "") or "(√" in left.text
-    slack = Decimal("1e-15") if spelled else 0
     pairs = zip(left.values, right.values, strict=True)
-    return left.rational and right.rational and all(abs(a - b) <= slack * abs(b) for a, b in pairs)
+    return spelled and all(abs(a - b) <= abs(b).scaleb(-15) for a, b in pairs)
 
 
 def _worked(kind: str, parts: list[_Shown]) -> tuple[Decimal, ...]:
-    first, *rest = (part.values[0] for part in parts)
-    if kind == "+":
-        return (sum(rest, first),)
-    if kind == "-":
-        return (first - rest[0],)
+    first, last = parts[0].values[0], parts[-1].values
+    if kind == "×":
+        return tuple(map(first.__mul__, last))
     if kind == "/":
-        return (first / rest[0] if rest[0] else Decimal("Infinity"),)
-    return tuple(first * value for value in parts[1].values)
+        return (first / last[0] if last[0] else Decimal("Infinity"),)
+    return (first - last[0] if kind == "-" else sum([part.values[0] for part in parts[1:]], first),)
 
 
-def _joined(node: Term, parts: list[_Shown]) -> str:
-    texts = [part.text for part in parts]
-    if node.kind == "+" and all(part.kind in ("number", "…") for part in node.parts):
-        return " + ".join(texts).replace("+ -", "- ")
-    for index, part in enumerate(node.parts):
-        loose = part.kind in ("+", "-") and node.kind in ("×", "/")
-        if loose or (texts[index].startswith("-") and (index or node.kind == "×")):
-            texts[index] = f"({texts[index]})"
-    tight = node.kind == "×" and node.parts[1].kind != "[]"
-    return (node.kind if tight else f" {node.kind} ").join(texts)
+def _joined(kind: str, parts: list[_Shown]) -> str:
+    if kind == "+" and not any(part.kind for part in parts):
+        return " + ".join([part.text for part in parts]).replace("+ -", "- ")
+    texts: list[str] = []
+    for part in parts:
+        loose = kind in "×/" and part.kind in ("+", "-")
+        bracketed = loose or (part.text[0] == "-" and (texts or kind == "×"))
+        texts.append(f"({part.text})" if bracketed else part.text)
+    return (kind if kind == "×" and parts[1].kind != "[]" else f" {kind} ").join(texts)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from attncalc.engine.plan import Axis, Plan, Step
-from attncalc.engine.problem import Problem
+from attncalc.engine import Axis, Plan, Problem, Step
 from attncalc.locales import ENGLISH, Language
 from attncalc.text import Line, numbered
 
@@ -16,6 +15,11 @@ def symbol(step: Step) -> str:
 class Notation:
     def __init__(self, problem: Problem, plan: Plan, language: Language = ENGLISH) -> None:
         self.problem, self.plan, self.language = problem, plan, language
+        self._names = {
+            "query": problem.tokens,
+            "key": problem.key_tokens,
+            "input": problem.features,
+        }
         self.transposed = problem.layout == "columns"
 
     def say(self, key: str, /, **arguments: object) -> Line:
@@ -23,16 +27,11 @@ class Notation:
         words = self.language.texts("steps.", "column row" if self.transposed else "row column")
         return self.language.say(key, row=words[0], column=words[1], **arguments)
 
-    def _names(self, axis: Axis) -> tuple[str, ...]:
-        problem = self.problem
-        named = {"query": problem.tokens, "key": problem.key_tokens, "input": problem.features}
-        return named.get(axis.name, ())
-
     def labels(self, axis: Axis) -> tuple[str, ...]:
-        return self._names(axis) or numbered(axis.size)
+        return self._names.get(axis.name) or numbered(axis.size)
 
     def label(self, axis: Axis, index: int) -> str:
-        names = self._names(axis)
+        names = self._names.get(axis.name)
         return names[index] if names else str(index + 1)
 
     def margins(self, step: Step, rows: Iterable[int]) -> tuple[list[str], list[str]]:

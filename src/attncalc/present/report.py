@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.document import Block, Document, Heading, Paragraph, titled
-from attncalc.engine import kinds
-from attncalc.engine.plan import Step
+from attncalc.engine import Step, kinds
 from attncalc.messages import Progress
 from attncalc.present.display import Display
 from attncalc.present.notation import Notation

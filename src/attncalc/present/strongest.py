@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.document import Block, Paragraph
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import HIDDEN, floats
-from attncalc.engine.plan import Step
+from attncalc.engine import HIDDEN, Step, floats, kinds
 from attncalc.present.digits import written
 from attncalc.present.display import Display
 from attncalc.solve.solution import Solution

@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from attncalc.document import Block, Cell, Matrix, Paragraph
-from attncalc.engine.arithmetic import HIDDEN, floats
-from attncalc.engine.problem import Array
+from attncalc.engine import HIDDEN, Array, floats
 from attncalc.present.digits import places_of, written
 from attncalc.present.display import Display
 from attncalc.text import Line, shape_text

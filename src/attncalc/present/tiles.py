@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.document import Block, Equation, Heading, Paragraph
-from attncalc.engine.arithmetic import HIDDEN
-from attncalc.engine.plan import Step
-from attncalc.engine.problem import Array
+from attncalc.engine import HIDDEN, Array, Step
 from attncalc.engine.tiled import Tile, chain_before, is_mix
 from attncalc.present import equations as eq
 from attncalc.present.display import Display

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from attncalc.document import Block, Equation, Paragraph
-from attncalc.engine.plan import Step, Trace
-from attncalc.engine.problem import Array
+from attncalc.engine import Array, Step, Trace
 from attncalc.present import equations as eq
 from attncalc.present.notation import Notation
 from attncalc.text import Line
@@ -31,17 +30,15 @@ class Working:
         return [0, 1, 2, count - 1] if short else list(range(count))
 
     def sum(self, values: Array, write: Callable[[int], Any] | None = None) -> eq.Term:
-        indices = self.some(len(values))
-        terms = [write(index) if write else values[index] for index in indices]
-        if len(indices) < len(values):
-            terms.insert(-1, eq.Term("…", value=self.calc.total(values[3:-1])[0]))
+        terms = list(map(write or values.__getitem__, self.some(len(values))))
+        if len(terms) < len(values):
+            terms.insert(-1, eq.Term("…", (self.calc.total(values[3:-1])[0],)))
         return eq.plus(*terms)
 
     def dot(self, left: Array, right: Array, *extra: Any) -> list[eq.Term]:
         products = self.calc.multiply(left, right)
-        if self.notation.transposed:
-            left, right = right, left
-        sums = self.sum(products, lambda i: eq.times(left[i], right[i])), self.sum(products)
+        a, b = (right, left) if self.notation.transposed else (left, right)
+        sums = self.sum(products, lambda i: eq.times(a[i], b[i])), self.sum(products)
         return [eq.plus(*form.parts, *extra) for form in sums]
 
     def each(self, indices: list[int], write: Callable[[int], Line]) -> list[Block]:

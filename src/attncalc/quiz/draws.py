@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic
-from attncalc.engine.builder import build
-from attncalc.engine.plan import Plan, Step, evaluate
+from attncalc.engine import HIDDEN, Arithmetic, Plan, Step, build, evaluate, kinds
 from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
 from attncalc.locales import Language
 from attncalc.marking.mistakes import MISTAKES

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from attncalc.document import Block, Cell, Document, Heading, Matrix, Output, Paragraph, titled
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import Arithmetic
+from attncalc.engine import Arithmetic, Step, evaluate, kinds
 from attncalc.engine.hand import Hand
-from attncalc.engine.plan import Step, evaluate
 from attncalc.messages import Progress
 from attncalc.present.display import Display
 from attncalc.present.notation import Notation

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from attncalc.document import Paragraph
-from attncalc.engine.plan import Step
+from attncalc.engine import Step
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.report import Reporter
 from attncalc.marking.verdicts import mark

@@ -7,7 +7,7 @@ from typing import Any
 from attncalc.messages import InputError
 from attncalc.reading.keys import TABLES, Keys
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
-from attncalc.reading.syntax.tree import Entries, Node, Scalar
+from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar
 from attncalc.text import nearest, some_of
 
 TRUE, FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
@@ -92,6 +92,9 @@ class Fields:
     def key(self, name: str) -> Scalar:
         return self.entries[name][0]
 
+    def needs(self, name: str, needed: str, written: str = "") -> InputError:
+        return self.key(name).error("problem.needs", key=written or name, needed=needed)
+
     def is_option(self, name: str) -> bool:
         return self.key(name).source.name == f"--{name}"
 
@@ -138,6 +141,14 @@ class Fields:
         if math.isinf(value):
             raise self[name].error("matrix.not-a-number", key=name, text=self.text(name)[:40])
         return value
+
+    def count(self, name: str, most: int) -> int:
+        """Of a key that is a number or a list; 1 where it is absent."""
+        if not isinstance(node := self.get(name, self.node), Items):
+            return self.integer(name, 1, most) if name in self else 1
+        if not 1 <= len(node.items) <= most:
+            raise node.error("read.not-between", key=name, text=len(node.items), least=1, most=most)
+        return len(node.items)
 
     def positive(self, name: str) -> float:
         if (value := self.number(name)) <= 0:

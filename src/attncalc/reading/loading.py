@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from attncalc.engine.problem import Problem
+from attncalc.engine import Problem
 from attncalc.messages import InputError, Place
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.problem import Array
+from attncalc.engine import Arithmetic, Array, kinds
 from attncalc.messages import InputError, Place, Progress
 from attncalc.reading.loading import Loaded
 from attncalc.solve.solution import Audience, Solution, solve_view

@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.builder import build
+from attncalc.engine import (
+    HIDDEN,
+    Arithmetic,
+    Array,
+    Plan,
+    Problem,
+    Step,
+    build,
+    evaluate,
+    floats,
+    kinds,
+)
 from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
-from attncalc.engine.plan import Plan, Step, evaluate
-from attncalc.engine.problem import Array, Problem
 from attncalc.locales import Language
 from attncalc.messages import InputError
 from attncalc.reading.keys import FORMAT

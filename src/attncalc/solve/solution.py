@@ -5,11 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import kinds
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.builder import build
+from attncalc.engine import HIDDEN, Arithmetic, Array, Problem, build, floats, kinds
 from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
-from attncalc.engine.problem import Array, Problem
 from attncalc.messages import InputError, Message, Progress
 from attncalc.solve.memory import require_memory, with_advice
 from attncalc.solve.value_warnings import value_warnings
@@ -35,7 +32,7 @@ class Solution(NamedTuple):
     trace: Trace
     shown: list[Step]
     result: list[Step]
-    left_out: list[Step]  # too large to compute for a glimpse
+    left_out: list[Step]  # too large to compute just to show their corners
     warnings: list[Message]
     edits: Mapping[str, Array]
     comparisons: tuple["Solution", ...] = ()

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.engine.plan import Step
-from attncalc.engine.problem import Array
+from attncalc.engine import Array, Step
 from attncalc.engine.tiled import Chain, RowBlock, Tile, blocks, chain_before, is_mix
 from attncalc.messages import InputError
 from attncalc.solve.solution import Solution

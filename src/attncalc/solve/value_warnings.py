@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from attncalc.engine.arithmetic import HIDDEN, floats
+from attncalc.engine import HIDDEN, Plan, Problem, Step, Trace, evaluate, floats
 from attncalc.engine.ops.copies import Given
-from attncalc.engine.plan import Plan, Step, Trace, evaluate
-from attncalc.engine.problem import Problem
 from attncalc.messages import Message
 from attncalc.text import some_of
 
@@ -21,7 +19,7 @@ def _blind_rows(scores: Step, trace: Trace) -> list[int]:
 
 def _has_negative(scores: Step, plan: Plan, trace: Trace) -> bool:
     values = trace.values.get(scores.id)
-    if values is None:  # tiled, so some rows stand for all
+    if values is None:  # tiled, so look at a sample of the rows
         sample = tuple(range(0, scores.shape[0], -(-scores.shape[0] // 64)))
         known = {
             key: trace.values[key]

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from attncalc.engine.plan import Plan, Step
-from attncalc.engine.problem import Problem
+from attncalc.engine import Plan, Problem, Step
 from attncalc.messages import InputError
 
 _LAST_STEP = {

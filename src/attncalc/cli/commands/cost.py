@@ -27,7 +27,7 @@ def command(
     causal: o.Causal = None,
     format_name: o.TextFormat = None,
     as_json: o.Json = False,
-    output: o.Output = None,
+    output: o.OutputFile = None,
     lang: o.Lang = None,
     ascii_only: o.Ascii = False,
     encoding: o.Encoding = None,

@@ -16,22 +16,22 @@ def command(
     key: Annotated[
         o.Text, o.text("--key", "Rank heads by the query's link to this.", "TOKEN")
     ] = None,
-    layer: o.Layer = None,
-    head: o.Head = None,
-    step: o.Step = None,
+    layer: o.LayerNumber = None,
+    head: o.HeadNumber = None,
+    step: o.StepId = None,
     explain: o.Explain = False,
     export: Annotated[
         o.Text, o.text("--export", "Save the head as a problem file.", "FILE")
     ] = None,
     decimals: o.Decimals = None,
-    hand: o.Hand = None,
+    hand: o.HandDecimals = None,
     full: o.Full = False,
     format_name: o.AnyFormat = None,
     as_json: o.Json = False,
-    output: o.Output = None,
+    output: o.OutputFile = None,
     lang: o.Lang = None,
     ascii_only: o.Ascii = False,
-    dtype: o.Dtype = None,
+    dtype: o.DtypeName = None,
 ) -> None:
     """Show a trained model's attention on a sentence.
 

@@ -14,13 +14,13 @@ from attncalc.render.medium import Medium
 if TYPE_CHECKING:
     from attncalc.quiz.papers import Papers
 
-TOPICS = ("score", "softmax", "mix", "qkv", "causal", "multihead", "rope", "grouped", "decode")
+TOPIC_NAMES = ("score", "softmax", "mix", "qkv", "causal", "multihead", "rope", "grouped", "decode")
 SIZES = ("small", "medium", "large")
 
 
 def command(
     ctx: typer.Context,
-    topic: Annotated[str, o.one_of("--topic", "What to practise", TOPICS)] = "qkv",
+    topic: Annotated[str, o.one_of("--topic", "What to practise", TOPIC_NAMES)] = "qkv",
     size: Annotated[str, o.one_of("--size", "Two, three or four tokens", SIZES)] = "medium",
     seed: Annotated[
         o.Whole, o.whole("--seed", "The same seed gives the same exercises.", 0)

@@ -1,6 +1,6 @@
 """What every op states about itself."""
 
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
@@ -35,13 +35,26 @@ class Parameter(NamedTuple):
     shared_by_heads: bool = False
 
 
+@dataclass_transform(eq_default=False)
 class Op:
+    """A subclass takes the fields that it declares, as a dataclass would at 0.3 ms a class."""
+
+    fields: ClassVar[tuple[str, ...]] = ()
     # How many leading inputs give one row to each row of the result. None is all of them.
     row_inputs: ClassVar[int | None] = None
     computes: ClassVar[bool] = True  # as opposed to copying numbers
     storage: ClassVar[Literal["own", "problem", "view"]] = "own"  # whose memory its result is in
     normalizes: ClassVar[bool] = False  # it turns each row of scores into weights
     needs_positive: ClassVar[bool] = False  # a negative input makes its result meaningless
+
+    def __init_subclass__(cls) -> None:
+        cls.fields = (*cls.fields, *cls.__annotations__)
+
+    def __init__(self, *values: object, **named: object) -> None:
+        vars(self).update(zip(self.fields, values, strict=False), **named)
+
+    def but(self, **changes: object) -> Self:
+        return type(self)(**{**vars(self), **changes})
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         raise NotImplementedError

@@ -1,7 +1,5 @@
 """The ops that bring numbers in or move them about, with no arithmetic."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
@@ -13,7 +11,6 @@ class Copy(Elementwise):
     computes = False
 
 
-@dataclass(eq=False, repr=False)
 class Given(Copy):
     """A matrix of the problem."""
 
@@ -27,7 +24,6 @@ class Given(Copy):
         return np.asarray(at.of(self.values) == HIDDEN)
 
 
-@dataclass(eq=False, repr=False)
 class Edited(Copy):
     """Another op, with someone's own values in every cell that is not NaN."""
 
@@ -62,7 +58,6 @@ class Same(Copy):
         return 0
 
 
-@dataclass(eq=False, repr=False)
 class Columns(Copy):
     """Run number `run` (from 0) of the equal runs of `width` columns."""
 

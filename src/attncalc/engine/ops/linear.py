@@ -1,7 +1,5 @@
 """Sums and matrix products."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
@@ -18,7 +16,6 @@ class Add(Elementwise):
         return calc.add(*inputs)
 
 
-@dataclass(eq=False, repr=False)
 class Project(Product):
     """X·W + b"""
 
@@ -45,7 +42,6 @@ class Dot(Product):
         return calc.matmul(queries, keys.swapaxes(-1, -2))  # [n, d_k], [m, d_k] -> [n, m]
 
 
-@dataclass(eq=False, repr=False)
 class Additive(Product):
     """w_a · tanh(qᵢ + kⱼ)"""
 

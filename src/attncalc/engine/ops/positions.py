@@ -1,7 +1,5 @@
 """The ops that tell attention where a token stands. Positions count from 0, as in the papers."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
@@ -14,7 +12,6 @@ def _angles(positions: Array, pairs: Array, width: int, base: float) -> Array:
     return np.asarray(positions[:, None] / base ** (2 * pairs / width))
 
 
-@dataclass(eq=False, repr=False)
 class Sinusoid(Elementwise):
     """sin(p / base^(2i/d)) in column 2i, and the cosine in column 2i + 1."""
 
@@ -30,7 +27,6 @@ class Sinusoid(Elementwise):
         return np.where(even, calc.wave(np.sin, angles), calc.wave(np.cos, angles))
 
 
-@dataclass(eq=False, repr=False)
 class Rotate(Elementwise):
     """RoPE: pair i of the columns, (a, b), becomes (a·cos θ - b·sin θ, a·sin θ + b·cos θ)."""
 
@@ -66,7 +62,6 @@ def alibi_exponent(head: int, heads: int) -> float:
     return -4 * (2 * (head - whole) + 1) / whole  # every other slope of twice as many heads
 
 
-@dataclass(eq=False, repr=False)
 class Alibi(Adjustment):
     """S - slope × |i - j|"""
 

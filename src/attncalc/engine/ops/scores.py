@@ -1,7 +1,5 @@
 """The ops between the raw scores and the softmax. Each treats every cell on its own."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic
@@ -27,7 +25,6 @@ class Adjustment(Elementwise):
         return np.asarray(inputs[0] == HIDDEN)
 
 
-@dataclass(eq=False, repr=False)
 class DivideByRoot(Adjustment):
     """S / √d_k"""
 
@@ -37,7 +34,6 @@ class DivideByRoot(Adjustment):
         return calc.divide(scores, calc.root(self.d_k))
 
 
-@dataclass(eq=False, repr=False)
 class Multiply(Adjustment):
     """S × factor"""
 
@@ -47,7 +43,6 @@ class Multiply(Adjustment):
         return calc.multiply(scores, calc.take(self.factor))
 
 
-@dataclass(eq=False, repr=False)
 class Divide(Adjustment):
     """S / divisor"""
 
@@ -57,7 +52,6 @@ class Divide(Adjustment):
         return calc.divide(scores, calc.take(self.divisor))
 
 
-@dataclass(eq=False, repr=False)
 class Softcap(Adjustment):
     """c·tanh(S / c)"""
 
@@ -68,7 +62,6 @@ class Softcap(Adjustment):
         return calc.multiply(cap, calc.tanh(calc.divide(scores, cap)))
 
 
-@dataclass(eq=False, repr=False)
 class AddBias(Adjustment):
     """S + B. A bias of -inf is no number to add, but hides its cell."""
 
@@ -86,7 +79,6 @@ class AddBias(Adjustment):
         return np.asarray((inputs[0] == HIDDEN) | (at.of(self.bias) == HIDDEN))
 
 
-@dataclass(eq=False, repr=False)
 class Mask(Adjustment):
     """Query i sees key j when -left ≤ j - (i + offset) ≤ right, and `keep` allows it."""
 

@@ -1,7 +1,5 @@
 """The ops that turn scores into attention weights, and dropout."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
@@ -59,7 +57,6 @@ def _scrambled(counters: Array) -> Array:
     return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
-@dataclass(eq=False, repr=False)
 class Drop(Elementwise):
     """keep × A / (1 - p)"""
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from attncalc.engine.plan import Step
+from attncalc.engine import Step
 from attncalc.present.notation import Notation
 from attncalc.present.ops.entry import ENTRIES, Entry
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import numpy as np
 
 from attncalc.document import Block, Heading, Paragraph
+from attncalc.engine import Step
 from attncalc.engine.ops.base import Op
-from attncalc.engine.plan import Step
 from attncalc.present.display import Display
 from attncalc.present.notation import Notation, symbol
 from attncalc.present.working import Working
@@ -22,7 +22,7 @@ class Entry(Generic[AnOp]):
     """A subclass of `Entry[SomeOp]` is that op's entry."""
 
     formula: ClassVar[str]  # {0} and {1} are the symbols of the step's inputs
-    sentence: ClassVar[str]  # a key in locales/ops.py; {name} is the step's name
+    sentence: ClassVar[str]  # a key in locales/ops.txt; {name} is the step's name
     given: ClassVar[tuple[str, str] | None] = None  # a letter of the formula, and the op's field
     by_row: ClassVar[bool] = False  # its working is told for a row as a whole
     has_equations: ClassVar[bool] = True

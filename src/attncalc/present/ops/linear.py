@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from attncalc.document import Block, Heading, Paragraph
+from attncalc.engine import Array
 from attncalc.engine.ops import linear
-from attncalc.engine.problem import Array
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
 from attncalc.present.notation import symbol

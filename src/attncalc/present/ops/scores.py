@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from attncalc.document import Block, Paragraph
-from attncalc.engine.arithmetic import HIDDEN
+from attncalc.engine import HIDDEN
 from attncalc.engine.ops import scores
 from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq

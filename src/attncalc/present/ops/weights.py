@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.document import Block, Equation, Heading, Paragraph
+from attncalc.engine import Array
 from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats, needs_shift
 from attncalc.engine.builder import unscaled_reason
 from attncalc.engine.ops import weights
 from attncalc.engine.ops.base import Region
-from attncalc.engine.problem import Array
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
 from attncalc.present.ops.entry import AnOp, Entry
@@ -33,15 +33,18 @@ class _Shares(NamedTuple):
 
 class _Normalize(Entry[AnOp]):
     by_row = True
+    _last: tuple[int, _Shares] | None = None
 
     def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
         raise NotImplementedError
 
     def shares(self, w: Working, row: int) -> _Shares:
-        scores = w.input(self.step, row)
-        shift, parts = self.parts(w, scores)
-        visible = np.flatnonzero(scores != HIDDEN).tolist()
-        return _Shares(shift, parts, w.calc.total(parts)[0], visible)
+        if not self._last or self._last[0] != row:  # a page asks again for each cell of a row
+            scores = w.input(self.step, row)
+            shift, parts = self.parts(w, scores)
+            visible = np.flatnonzero(scores != HIDDEN).tolist()
+            self._last = row, _Shares(shift, parts, w.calc.total(parts)[0], visible)
+        return self._last[1]
 
     def settings(self, w: Working) -> Iterable[Block]:
         if reason := unscaled_reason(self.notation.problem, self.step.part):

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading import limits
 from attncalc.reading.matrices.tensors import TensorFile

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, suggest_among

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading.syntax.decoding import file_error
 from attncalc.text import shape_text

@@ -21,15 +21,7 @@ class _Widths(NamedTuple):
 
 
 def count_heads(fields: Fields) -> int:
-    if "heads" not in fields:
-        return 1
-    node = fields["heads"]
-    if not isinstance(node, Items):
-        return fields.integer("heads", 1, limits.HEADS)
-    if not 1 <= len(node.items) <= limits.HEADS:
-        count = len(node.items)
-        raise node.error("read.not-between", key="heads", text=count, least=1, most=limits.HEADS)
-    return len(node.items)
+    return fields.count("heads", limits.HEADS)
 
 
 class LayerReader:
@@ -178,7 +170,7 @@ class LayerReader:
 
     def _needs_values(self, key: str) -> InputError:
         needed = "v" if self.x is None else "w_v"
-        return self.fields.key(key).error("problem.needs", key=key, needed=needed)
+        return self.fields.needs(key, needed)
 
     def _output(self, context: int | None) -> Projection | None:
         if "w_o" not in self.fields:
@@ -202,14 +194,10 @@ class LayerReader:
         fields = self.fields
         if fields.choice("scoring", "dot") == "dot":
             if "w_a" in fields:
-                raise fields.key("w_a").error(
-                    "problem.needs", key="w_a", needed="scoring: additive"
-                )
+                raise fields.needs("w_a", "scoring: additive")
             return None
         if "w_a" not in fields:
-            raise fields.key("scoring").error(
-                "problem.needs", key="scoring: additive", needed="w_a"
-            )
+            raise fields.needs("scoring", "w_a", "scoring: additive")
         assert d_k is not None  # additive scoring starts from queries, all equally wide
         values = self.shapes.grid(fields, "w_a").values
         if values.shape == (self.heads, d_k):

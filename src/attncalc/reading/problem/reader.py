@@ -125,9 +125,7 @@ def _tokens(
     _require_count(fields, shapes, "tokens", tokens, start, grids[start].values)
     key_side = [name for name in ("memory", "k", "v") if name in grids]
     if "memory_tokens" in fields and start == "x" and not key_side:
-        raise fields.key("memory_tokens").error(
-            "problem.needs", key="memory_tokens", needed="memory"
-        )
+        raise fields.needs("memory_tokens", "memory")
     same_words = key_side and set(grids[key_side[0]].labels) == set(tokens) and start != "x"
     named_by = "tokens" if same_words and "memory_tokens" not in fields else "memory_tokens"
     key_tokens = _labelled(fields, shapes, grids, named_by, key_side)
@@ -193,14 +191,9 @@ def _with_positions(problem: Problem, fields: Fields, shapes: Shapes, start: str
 
 
 def _layer_fields(fields: Fields) -> list[Fields]:
-    if "layers" not in fields:
-        return [fields]
-    node = fields["layers"]
+    count, node = fields.count("layers", limits.LAYERS), fields.get("layers", fields.node)
     if not isinstance(node, Items):
-        return [fields] * fields.integer("layers", 1, limits.LAYERS)
-    if not 1 <= len(node.items) <= limits.LAYERS:
-        count = len(node.items)
-        raise node.error("read.not-between", key="layers", text=count, least=1, most=limits.LAYERS)
+        return [fields] * count
     return [Fields(item, LAYER_KEYS, "layers").over(fields) for item in node.items]
 
 
@@ -208,7 +201,7 @@ def _layers(problem: Problem, fields: Fields, shapes: Shapes) -> tuple[Layer, ..
     each = _layer_fields(fields)
     x = shapes.sized("x", *problem.inputs["x"].shape) if "x" in problem.inputs else None
     if len(each) > 1 and x is None:
-        raise fields.key("layers").error("problem.needs", key="layers", needed="x")
+        raise fields.needs("layers", "x")
     if sum(map(count_heads, each)) > limits.HEADS_IN_ALL_LAYERS:
         raise fields["layers"].error("problem.too-many-heads", limit=limits.HEADS_IN_ALL_LAYERS)
     layers: list[Layer] = []
@@ -223,7 +216,7 @@ def _layers(problem: Problem, fields: Fields, shapes: Shapes) -> tuple[Layer, ..
         layer, width = read[same]
         layers.append(layer)
         if width is None and number < len(each):
-            raise fields.key("layers").error("problem.needs", key="layers", needed="w_v")
+            raise fields.needs("layers", "w_v")
         if x and width:
             x = shapes.sized(f"layer{number + 1}.x", len(problem.tokens), width)
     return tuple(layers)

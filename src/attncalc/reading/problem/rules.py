@@ -29,7 +29,7 @@ _NEEDS = (
 def check_needs(fields: Fields) -> None:
     for key, needed in _NEEDS:
         if key in fields and needed not in fields:
-            raise fields.key(key).error("problem.needs", key=key, needed=needed)
+            raise fields.needs(key, needed)
 
 
 def starting_key(fields: Fields) -> str:
@@ -54,7 +54,7 @@ def check_keys(fields: Fields) -> None:
             raise fields.key(key).error("problem.unused", key=key, start=start)
     if "heads" in fields and isinstance(fields["heads"], Items):
         if start != "x":
-            raise fields.key("heads").error("problem.needs", key="heads: [...]", needed="x")
+            raise fields.needs("heads", "x", "heads: [...]")
         for key in (*HEAD_KEYS, "init", "kv_heads"):
             if key in fields:
                 raise fields.key(key).error("problem.clash", key="heads: [...]", other=key)

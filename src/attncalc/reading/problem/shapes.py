@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine.problem import Array, Problem
+from attncalc.engine import Array, Problem
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields

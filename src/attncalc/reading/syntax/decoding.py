@@ -34,7 +34,7 @@ def read_stream(stream: BinaryIO, name: str) -> bytes:
     chunks: list[bytes] = []
     size = 0
     while chunk := stream.read(_CHUNK):
-        if b"\0" * 8 in chunk:  # no encoding of text has these, so an endless device stops here
+        if b"\0" * 8 in chunk:  # no text has these; it stops /dev/zero at once
             raise _binary(chunks[0] if chunks else chunk, name)
         size += len(chunk)
         if size > limits.TEXT_BYTES:

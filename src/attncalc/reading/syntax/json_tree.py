@@ -11,7 +11,7 @@ from attncalc.reading.syntax.tree import Entries, Items, Node, Numbers, Scalar, 
 _SPACE = re.compile(r"\s*")
 _LITERAL = re.compile(r"[-+.\w]+")
 _DECODER = json.JSONDecoder(strict=False)
-_LONG_ROW = 200  # characters; below this, positions are worth more than speed
+_LONG_ROW = 200  # characters; a shorter row is read cell by cell, which keeps positions
 _NOT_NUMBERS = '["{ntfNI'  # the first letters of everything else that JSON has
 
 

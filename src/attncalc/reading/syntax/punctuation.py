@@ -2,7 +2,7 @@
 
 import re
 
-# A character that YAML must not see as syntax is moved to a private plane, and back after.
+# A character that YAML must not see as syntax is swapped for a private-use one, and later back.
 _SHELTER = 0x10C000
 _SHELTERED = "[\U0010c000-\U0010f000]"
 _UNPRINTABLE = "[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from attncalc.engine.problem import Array
+from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading import limits
 

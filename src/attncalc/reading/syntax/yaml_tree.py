@@ -114,7 +114,7 @@ class _Composer:
         raw = self.source.text[start:end]
         if event.style == '"' and re.search(r"(?<!\\)\\(begin|t?frac)\b", raw):
             return Scalar(self.source, start, end, raw[1:-1], "'")  # LaTeX, not YAML's escapes
-        self.values += len(event.value) // 8  # a pasted matrix weighs what its numbers would
+        self.values += len(event.value) // 8  # count a pasted matrix as about so many numbers
         return Scalar(self.source, start, end, punctuation.restore(event.value), event.style or "")
 
     def _collection(self, first: Any, parser: Any, depth: int) -> Node:
