@@ -256,7 +256,7 @@ def test_examples_saved_in_other_ways_and_their_schema(path):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"causal": None, "title": None, "heads": None, "window": None},
+        {"causal": None, "format": None, "title": None, "heads": None, "window": None},
         {"Is Causal": "yes", "residual": 0, "layers": "2", "format": "1"},
         {"wq": [[1]], "W-K": "1", "layout": "Out_In", "normalise": "SUM", "tokens": 7},
         {"init": {"Seed": 1, "like": "nn.linear", "dout": 2.0}, "title": True},
@@ -281,7 +281,8 @@ def test_the_schema_refuses_what_the_reader_refuses(keys):
         ({"omega_q": 1}, "Choose from"),
         ({"temp": 1}, "mean `temperature`"),
         ({"layers": [{"memory": [[1]]}]}, "`memory` cannot stand in `layers`"),
-        ({"seed": 1}, "goes with `init:, dropout:`"),
+        ({"seed": 1}, "a key of `init`"),
+        ({"bias": [1]}, "not a known key"),
     ],
 )
 def test_a_key_in_the_wrong_place_or_spelling(keys, expected):
@@ -303,6 +304,8 @@ def test_what_a_name_before_a_matrix_leaves_alone():
     assert read({"scores": "QK^T = [[1, 2], [3, 4]]"}, step="scores") == [[1, 2], [3, 4]]
     assert read({"x": "X^T = [[1, 2], [3, 4]]", "layout": "columns"}) == [[1, 3], [2, 4]]
     assert read({"q": "q^T = [1, 2]", "k": "K' = [1; 2]"}, step="k") == [[1, 2]]
+    assert "`V`" in cli("run", stdin={"q": [[1]], "k": "V = [[2]]"}).err
+    assert cli("run", stdin={"q": [[1]], "k": "Q = K = [[2]]"}).err == ""
     assert "`2X`" in cli("run", stdin={"x": "2X = [[2, 4]]"}).err
 
 

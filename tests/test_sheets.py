@@ -36,6 +36,8 @@ def test_savetxt(folder, sheet, header, delimiter):
         ("cat,0.4,0.1,0.8\n;,0.5,0.8,0.6", X),
         ("id,token,0,1,2\n101,the,0.4,0.1,0.8\n7,cat,0.5,0.8,0.6", X),
         ("Vectors,,,\n\nthe,0.4,0.1,0.8\ncat,0.5,0.8,0.6", X),
+        ("#love,1,2\n#cats,3,5", [[1, 2], [3, 5]]),
+        ("2024,0.1,0.2\nwas,0.5,0.7", [[0.1, 0.2], [0.5, 0.7]]),
         ("1,2,3\n4,5,6", [[1, 2, 3], [4, 5, 6]]),
         ("d1,d2\n1,0.5\n2,0.7", [[1, 0.5], [2, 0.7]]),
         ("the,1,0\ncat,0,1\nsat,1,1", [[1, 0], [0, 1], [1, 1]]),
@@ -59,6 +61,14 @@ def test_one_reading_needs_no_word(sheet, text, expected):
         ("Token 1 0.5\nToken 2 0.7", [[0.5], [0.7]], "labels", "true", [[1, 0.5], [2, 0.7]]),
         ("a,5\nb,3\nTotal,8", [[5], [3]], "totals", "false", [[5], [3], [8]]),
         ("a,5,2\nb,3,4\nGesamt,8,6", [[5, 2], [3, 4], [8, 6]], "totals", "true", [[5, 2], [3, 4]]),
+        ("Sum,4\na,1\nb,3\nMean,2", [[1], [3]], "totals", "false", [[4], [1], [3], [2]]),
+        (
+            "a,.1,.2,.3\nb,.3,.1,.4",
+            [[0.1, 0.2, 0.3], [0.3, 0.1, 0.4]],
+            "totals",
+            "true",
+            [[0.1, 0.2], [0.3, 0.1]],
+        ),
         (",a,b,sum\na,3,4,7", [[3, 4]], "totals", "false", [[3, 4, 7]]),
     ],
 )
@@ -91,9 +101,13 @@ def test_numbered_labels_keep_their_numbers():
     ]
 
 
-@pytest.mark.parametrize("above", ["", "token,d1,d2\n"])
+@pytest.mark.parametrize("above", ["cat,,", "token,d1,d2\ncat,,", "token,d1,d2\ncat,TBD,TBD"])
 def test_a_token_with_no_numbers_is_named(sheet, above):
-    assert "`cat` has no numbers" in sheet(f"{above}cat,,\ndog,1,2")["warnings"][0]
+    assert "`cat` has no numbers" in sheet(f"{above}\ndog,1,2")["warnings"][0]
+
+
+def test_ids_in_the_last_column_are_named(sheet):
+    assert "`101, 2054`" in sheet("a,b,id\n.1,.2,101\n.5,.7,2054")["warnings"][0]
 
 
 @pytest.mark.parametrize("step", ["x", "masked", "weights"])

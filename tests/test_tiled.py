@@ -118,7 +118,7 @@ def test_callers_in_two_threads_get_their_blas_back():
 def test_the_screen_leaves_out_what_it_cannot_hold(long_problem):
     assert (
         "9000 × 9000 matrices (scores, masked, weights) are left out"
-        in cli("run", stdin=long_problem(9000)).prose
+        in cli("run", "--explain", stdin=long_problem(9000)).prose
     )
 
 

@@ -108,6 +108,7 @@ class _Report:
         yield from entry.settings(self.working)
         if display.explain:
             yield from parameter_blocks(step, self.notation, display)
+        if display.explain and set(step.inputs) <= self.solution.trace.values.keys():  # not tiled
             yield from self._worked_rows(step)
         yield from self._table(step)
         yield from entry.after(self.solution, display)

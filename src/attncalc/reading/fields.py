@@ -67,9 +67,8 @@ class Fields:
         owners = [owner for owner, table in TABLES.items() if wanted in proper_names(table)]
         if "" in owners:
             return key.error("read.belongs-at-top", key=key.text, parent=parent)
-        if owners and owners[0]:
-            places = ", ".join(f"{owner}:" for owner in owners)
-            return key.error("read.belongs-with", key=key.text, places=places)
+        if owners and owners[0] and isinstance(self.node.get(key.text.lower()), Scalar):
+            return key.error("read.belongs-with", key=key.text, owner=owners[0])
         error = key.error("read.unknown-key", key=key.text[:40])
         if name := nearest(wanted, names):
             return error.suggest("read.nearest", name=names[name])

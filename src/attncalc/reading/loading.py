@@ -37,7 +37,11 @@ def require_content(root: Node) -> None:
 def require_format(root: Node) -> None:
     """Asked first, since a later format may have keys that this one does not know."""
     version = root.get("format") if isinstance(root, Entries) else None
-    if isinstance(version, Scalar) and version.text.strip() not in (f"{FORMAT}", f"{FORMAT}.0"):
+    if (
+        isinstance(version, Scalar)
+        and not version.is_null
+        and version.text.strip() not in (f"{FORMAT}", f"{FORMAT}.0")
+    ):
         raise version.error("read.format", found=version.text[:20], known=FORMAT)
 
 

@@ -22,6 +22,16 @@ def _is_own_name(name: str, key: str) -> bool:
     return proper_names(PROBLEM_KEYS).get(folded(name.replace("^", ""))) == own
 
 
+def _siblings(key: str) -> list[str]:
+    """The keys whose matrices are easily pasted in this one's place."""
+    stem = key[:-1]
+    return [
+        stem + letter
+        for letter in "qkv"
+        if stem in ("", "w_") and key[-1] in "qkv" and letter != key[-1]
+    ]
+
+
 def as_captioned(grid: Grid, key: str, layout: str, context: Context) -> Grid:
     """`K^T = …` turned back into K."""
     shown = grid.caption.partition("=")[0].strip(" $\n").rpartition("\n")[2].strip(" $:")[:80]
@@ -30,7 +40,11 @@ def as_captioned(grid: Grid, key: str, layout: str, context: Context) -> Grid:
     if not marks and name[-1:] in ("T", "t") and _is_own_name(name[:-1], key):  # K_T, Kt
         name, marks = name[:-1].rstrip("_"), 1
     bare = re.sub(rf"^(?:{_FACTOR})|(?:[/*×·]|\^-).+$", "", name)
-    if bare != name and _is_own_name(bare, key) and grid.decimals is None:
+    sides = re.sub(rf"{_FONT}|[{{}}]", "", grid.caption[:400]).split("=")
+    is_misfiled = any(_is_own_name(name, other) for other in _siblings(key)) and not any(
+        _is_own_name(side, key) for side in sides
+    )
+    if grid.decimals is None and (is_misfiled or (bare != name and _is_own_name(bare, key))):
         context.warn("matrix.factor-ignored", grid.node, name=shown, key=key)
     is_vector = grid.values.ndim < 2 or (name[:1].islower() and 1 in grid.values.shape)
     if marks != 1 or is_vector or not (re.fullmatch(_SYMBOL, name) or _is_own_name(name, key)):

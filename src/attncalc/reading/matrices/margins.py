@@ -75,7 +75,8 @@ def numbers_as_header(rows: list[Texts], in_cells: bool, ruled: bool, bold: bool
         return Margin.NO
     if corner > 1:
         return Margin.YES
-    if corner and re.fullmatch(_USUAL_CORNER, first[0]):
+    over_numbers = len(numbers) > 1 and all(is_plain_number(row[0]) for row in body)
+    if corner and (over_numbers or re.fullmatch(_USUAL_CORNER, first[0])):
         return Margin.PROBABLY
     goes_on = body[0][corner : corner + 1] == [str(int(numbers[-1]) + 1)]  # 1 2 3 above 4 5 6
     if len(numbers) < 2:
@@ -123,7 +124,10 @@ def numbers_as_labels(rows: list[Texts], header: Texts, names: Texts, in_cells: 
         # R writes no heading over its row names; but between spaces those words may be a title.
         return Margin.YES if in_cells or _are_a_series(header) else Margin.PROBABLY
     alone = bool(names) and column == ["1"] and not in_cells
-    return _weighed(False, (counting or alone or are_ids) and _decimal_share(rest) == 1)
+    if are_ids and any(map(is_word, column)):
+        return Margin.YES
+    all_decimals = (counting or alone or are_ids) and _decimal_share(rest) == 1
+    return _weighed(False, all_decimals or (counting and len(rows) > 3 and not names))
 
 
 def _dwarfs(numbers: Texts, rest: list[Texts]) -> bool:
@@ -132,26 +136,34 @@ def _dwarfs(numbers: Texts, rest: list[Texts]) -> bool:
     return all(text.isdigit() and len(text) > widest for text in numbers)
 
 
-def last_as_totals(rows: list[Texts], label: str | None) -> Margin:
-    """For the last row, whose label is None if the rows have none."""
-    named = bool(re.fullmatch(_SUMMARY, label or ""))
-    if len(rows) < 3 - named:
-        return Margin.NO
+def totals_among(rows: list[Texts], labels: Texts) -> tuple[Margin, list[int]]:
+    """The rows that may sum up the others: those with such a label, or else the last."""
+    named = [index for index, label in enumerate(labels) if re.fullmatch(_SUMMARY, label)]
+    suspects = named or [len(rows) - 1]
+    if len(rows) - len(suspects) < (1 if named else 2):
+        return Margin.NO, suspects
     try:
-        *above, last = np.array(rows, dtype=np.float64)
+        values = np.array(rows, dtype=np.float64)
     except ValueError:
-        return Margin.NO
+        return Margin.NO, suspects
+    others = np.delete(values, suspects, axis=0)
     decimals = max(decimals_typed(text) or 0 for text in rows[-1] + rows[0])
     # Short numbers add up by chance too often to allow for rounding.
     rounding = len(rows) * 0.5 * 10.0**-decimals if decimals > (0 if named else 2) else 1e-9
     with np.errstate(all="ignore"):
-        adds_up, is_mean = (
-            bool((np.abs(summary(above, axis=0) - last) <= rounding).all())
+        is_sum, is_mean = (
+            (np.abs(summary(others, axis=0) - values[suspects]) <= rounding).all(axis=1)
             for summary in (np.sum, np.mean)
         )
+    if named:
+        at_the_end = named[-1] == len(rows) - 1 > 1
+        return _weighed((is_sum | is_mean).all(), (is_sum | is_mean).any() or at_the_end), named
     # [1, 1] under [1, 0] and [0, 1] is the commonest of examples, and tells nothing.
-    sums = (np.count_nonzero(above, axis=0) > 1) & (last != 0)
-    telling = sums.sum() > 1 or (sums.any() and np.size(above) > 2 and np.abs(last).max() > 4)
-    return _weighed(
-        (named and (adds_up or is_mean)) or (label == "" and adds_up), adds_up and telling
-    )
+    sums = (np.count_nonzero(others, axis=0) > 1) & (values[-1] != 0)
+    telling = sums.sum() > 1 or (sums.any() and others.size > 2 and np.abs(values[-1]).max() > 4)
+    return _weighed(is_sum[0] and labels[-1:] == [""], is_sum[0] and telling), suspects
+
+
+def last_as_ids(rows: list[Texts]) -> Margin:
+    column, rest = [row[-1] for row in rows], [row[:-1] for row in rows]
+    return _weighed(False, _decimal_share(rest) > 0.5 and _dwarfs(column, rest))

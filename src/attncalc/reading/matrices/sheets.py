@@ -1,7 +1,7 @@
 """Rows of a spreadsheet, saved as CSV or pasted, with their titles, header, labels and totals."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from attncalc.messages import Message
 from attncalc.reading.context import Context, Question
@@ -10,6 +10,8 @@ from attncalc.reading.matrices.cells import Row
 from attncalc.reading.matrices.margins import Margin
 from attncalc.reading.syntax.tree import Items, Node
 from attncalc.text import some_of
+
+T = TypeVar("T")
 
 
 class Sheet(NamedTuple):
@@ -29,6 +31,10 @@ class Stated(NamedTuple):
 
 def _texts(row: Row) -> list[str]:
     return [cell.text for cell in row]
+
+
+def _without(items: list[T], indices: list[int]) -> list[T]:
+    return [item for index, item in enumerate(items) if index not in indices]
 
 
 def _filled(row: Row) -> int:
@@ -59,14 +65,16 @@ class _Reader:
         self.header: Row = []
         self.names: list[str] = []
 
-    def _is_margin(self, kind: str, evidence: Margin, line: Row, keys: tuple[str, str]) -> bool:
+    def _is_margin(
+        self, kind: str, evidence: Margin, line: Row, keys: tuple[str, ...] = ()
+    ) -> bool:
         """`keys` state the two readings: as numbers, and as a margin."""
         if evidence in (Margin.NO, Margin.YES):
             return evidence is Margin.YES
 
         def tell(is_margin: bool) -> Message:
             fix = Message("matrix.keep-it" if is_margin else "matrix.delete-it")
-            if self.is_file:
+            if self.is_file and keys:
                 fix = Message("matrix.state-it", key=keys[not is_margin])
             key = "matrix.taken-as-margin" if is_margin else "matrix.taken-as-numbers"
             what, shown = Message(f"matrix.margin-{kind}"), some_of(_texts(line), 4)
@@ -110,7 +118,12 @@ class _Reader:
                 break
             self.titles.append(rows.pop(0))
         widest = [row for row in self.titles if _filled(row) > 1 or not row[0].text]
-        self.header = self.header or (widest[-1] if widest else [])
+        full = [
+            row
+            for row in widest
+            if self.delimiter and len(row) == len(rows[0]) and all(_texts(row[1:]))
+        ]
+        self.header = self.header or next(iter(full or widest[-1:]), [])
         is_headed = self.delimiter and len(self.header) >= len(rows[0]) and rows[0][0].text
         if len(rows) > 1 and not is_headed:
             texts = [_texts(row) for row in rows[:100]]
@@ -156,33 +169,34 @@ class _Reader:
         self.header = self.header[-width:] if len(self.header) >= width else []
 
     def warn_of_unfilled_rows(self) -> None:
-        """A title right above labelled rows could as well be a token whose numbers are missing."""
-        lone = [row[0] for row in self.titles if row[0].start > self._header_start()]
+        """Words under the header, or right above labelled rows, may be a token with no numbers."""
+        header = self.header[0].start if self.header else -1
+        lone = [row[0] for row in self.titles if row[0].start > header and row[0].text]
         lone = [cell for cell in lone if not cell.text.endswith((":", "：", "="))]
-        if lone and self.names and lone[-1].place.line + 1 >= self.rows[0][0].place.line:
+        is_near = lone and lone[-1].place.line + 1 >= self.rows[0][0].place.line
+        if is_near and (self.names or (self.header and self.delimiter)):
             self.context.warn("matrix.unfilled", lone[0], tokens=some_of(_texts(lone), 4))
 
-    def _header_start(self) -> int:
-        starts = [row[0].start for row in self.titles if _filled(row) > 1]
-        return max([-1, *starts, *(cell.start for cell in self.header)])
-
     def take_totals(self) -> None:
-        if self.stated.totals is False or len(set(map(len, self.rows))) > 1:
+        is_sheet = self.names or self.header or self.is_file
+        if not is_sheet or self.stated.totals is False or len(set(map(len, self.rows))) > 1:
             return
         texts = [_texts(row) for row in self.rows]
-        of_row = of_column = Margin.NO
-        if self.names or self.header or self.is_file:
-            of_row = margins.last_as_totals(texts, self.names[-1] if self.names else None)
-        if self.header:
-            columns = [list(column) for column in zip(*texts, strict=True)]
-            of_column = margins.last_as_totals(columns, self.header[-1].text)
+        of_rows, rows = margins.totals_among(texts, self.names)
+        turned = [list(column) for column in zip(*texts, strict=True)]
+        of_columns, columns = margins.totals_among(turned, _texts(self.header))
         if self.stated.totals:
-            of_column = Margin.NO if of_column is Margin.NO else Margin.YES
-            of_row = Margin.NO if (of_row, of_column) == (Margin.NO, Margin.YES) else Margin.YES
-        keys, column = ("totals: false", "totals: true"), self._column(-1)
-        if self._is_margin("row-of-totals", of_row, self.rows[-1], keys):
-            self.rows, self.names = self.rows[:-1], self.names[:-1]
-        if self._is_margin("column-of-totals", of_column, column, keys):
+            of_columns = Margin.NO if of_columns is Margin.NO else Margin.YES
+            of_rows = Margin.NO if (of_rows, of_columns) == (Margin.NO, Margin.YES) else Margin.YES
+        keys, column = ("totals: false", "totals: true"), self._column(columns[0])
+        if self._is_margin("row-of-totals", of_rows, self.rows[rows[0]], keys):
+            self.rows, self.names = _without(self.rows, rows), _without(self.names, rows)
+        if self._is_margin("column-of-totals", of_columns, column, keys):
+            self.rows = [_without(row, columns) for row in self.rows]
+            self.header = _without(self.header, columns)
+        elif self.header and self._is_margin(
+            "labels", margins.last_as_ids(texts), self._column(-1)
+        ):
             self.rows, self.header = [row[:-1] for row in self.rows], self.header[:-1]
 
 

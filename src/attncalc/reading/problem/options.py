@@ -79,7 +79,9 @@ class OptionReader:
                 raise
             values = np.ones(1)
         if not np.isin(values, (0, -np.inf)).all():
-            raise fields.key("mask").error("problem.which-mask")
+            fault = fields.key("mask").error("problem.which-mask")
+            is_causal = "causal" in fields["mask"].raw.lower()
+            raise fault.suggest("read.nearest", name="causal: true") if is_causal else fault
         mask = self.shapes.over_scores(fields, "mask", "scores", self.heads, self.problem)
         return mask if bias is None else bias + mask
 
