@@ -76,8 +76,8 @@ def numbered(count: int) -> tuple[str, ...]:
 
 def size_text(size: float) -> str:
     """A count of bytes in the decimal unit that suits it."""
-    for unit in ("B", "kB", "MB", "GB", "TB"):
-        if size < 999.95 or unit == "TB":
+    for unit in ("B", "kB", "MB", "GB", "TB", "PB"):
+        if size < 999.95 or unit == "PB":
             break
         size /= 1000
     return f"{size:,.0f} B" if unit == "B" else f"{size:,.1f} {unit}"

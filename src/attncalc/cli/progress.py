@@ -24,8 +24,12 @@ class ProgressBar:
         return self
 
     def _start(self) -> None:
+        # An import waits for the busy thread at each file that it reads, for 5 ms by default.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-5)
         from rich import console, progress
 
+        sys.setswitchinterval(interval)
         columns = [
             progress.BarColumn(30),
             progress.TaskProgressColumn(),

@@ -20,7 +20,7 @@ def _step_rows(cost: Cost) -> list[list[str]]:
             )
             row[:] = [old + count * new for old, new in zip(row, (1, *figures), strict=True)]
     return [
-        [*key, str(count), *(f"{n:,}" if n else "" for n in counts), size_text(size)]
+        [*key, f"{count:,}", *(f"{n:,}" if n else "" for n in counts), size_text(size)]
         for key, (count, *counts, size) in sums.items()
     ]
 

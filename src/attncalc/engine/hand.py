@@ -11,7 +11,7 @@ from attncalc.engine.problem import Array
 
 MOST_HAND_DECIMALS = 12
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)  # holds the product of any two floats
-_KEYPAD = Context(prec=50, traps=[])
+_KEYPAD = Context(prec=50, traps=[])  # a calculator's keys: quotients, roots and exponentials
 _FLOAT_DIGITS = Context(prec=15)
 
 
@@ -46,6 +46,7 @@ class Hand(Arithmetic):
         return _each(_typed, np.atleast_2d(np.asarray(given, dtype=np.float64)))
 
     def rounded(self, value: Array) -> Array:
+        # A number of more digits than the context holds cannot be quantized, and overflows anyway.
         return _each(
             lambda cell: _EXACT.quantize(cell, self._unit) if cell.adjusted() < 640 else cell, value
         )

@@ -1,6 +1,6 @@
 """Attention without the n × n matrices: the online softmax of FlashAttention (Dao et al., 2022).
 
-This is the one second statement of the mathematics. It applies the plan's own score, position,
+Only here is any mathematics written twice. This applies the plan's own score, position,
 mask and dropout ops to blocks, and only the normalisation is new.
 """
 

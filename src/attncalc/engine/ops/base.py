@@ -37,7 +37,7 @@ class Parameter(NamedTuple):
 
 @dataclass_transform(eq_default=False)
 class Op:
-    """A subclass takes the fields that it declares, as a dataclass would at 0.3 ms a class."""
+    """A subclass takes the fields that it declares. Dataclasses would slow every start-up."""
 
     fields: ClassVar[tuple[str, ...]] = ()
     # How many leading inputs give one row to each row of the result. None is all of them.
@@ -54,6 +54,7 @@ class Op:
         vars(self).update(zip(self.fields, values, strict=False), **named)
 
     def but(self, **changes: object) -> Self:
+        """A copy with these fields changed."""
         return type(self)(**{**vars(self), **changes})
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:

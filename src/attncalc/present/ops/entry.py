@@ -69,7 +69,7 @@ class Entry(Generic[AnOp]):
         return (*math(symbol(self.step)), *words(f"[{', '.join(self.labels(row, column))}]"))
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
-        """The ways of writing one cell, before its value. None where there is no arithmetic."""
+        """The ways of writing one cell, before its value. Empty where there is no arithmetic."""
         raise NotImplementedError
 
     def cell(self, w: Working, row: int, column: int) -> Line:
