@@ -1,6 +1,6 @@
 """Measure attncalc against its peers, taking turns in one run. docs/performance.md has the method.
 
-python benchmarks/run.py [homework] [documents] [long] [kernel] [memory] [reading] [models]
+python benchmarks/run.py [homework marking documents long kernel memory reading models]
 """
 
 import compileall
@@ -99,6 +99,34 @@ def homework():
         report(work, seconds, "PyTorch", torch, 1 / 6)
 
 
+def marking():
+    import numpy as np
+    import yaml
+
+    import attncalc
+
+    generator, right = np.random.default_rng(0), attncalc.run(SENTENCE)
+    unscaled = attncalc.run({**yaml.safe_load(Path(SENTENCE).read_text("utf-8")), "scale": "none"})
+    Path("class").mkdir()
+    # A third are right, a third leave out the scale, and a third mistype a cell.
+    for number in range(300):
+        work = unscaled if number % 3 == 1 else right
+        names = ("scores", "weights", "context")[generator.integers(3) :]
+        answers = {name: work.steps[name].round(2 + number % 2 * 2) for name in names}
+        answers["context"][generator.integers(6), 0] += 0.25 * (number % 3 == 2)
+        Path(f"class/{number}.json").write_text(json.dumps(answers, default=np.ndarray.tolist))
+    long_problem(128, 12)
+    process(ATTNCALC, "run", "long.yaml", "--dtype", "float32", "--output", "steps.npz")()
+    whole_class, steps, run = in_turns(
+        5,
+        process(ATTNCALC, "check", SENTENCE, "class", statuses=(1,)),
+        process(ATTNCALC, "check", "long.yaml", "steps.npz"),
+        process(ATTNCALC, "run", SENTENCE),
+    )
+    report("check, a class of 300", whole_class, "attncalc run", run, 20)
+    report("check, every step of 12 heads × 128 × 64", steps, "attncalc run", run, 8)
+
+
 def documents():
     import numpy as np
 
@@ -188,7 +216,7 @@ def main():
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
     everything = {
-        f.__name__: f for f in (homework, documents, long, kernel, memory, reading, models)
+        f.__name__: f for f in (homework, marking, documents, long, kernel, memory, reading, models)
     }
     if unknown := set(sys.argv[1:]) - set(everything):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")

@@ -6,7 +6,7 @@ import pytest
 from generated import FILES, PAGES
 from support import ROOT
 
-from attncalc.marking.mistakes import MISTAKES
+from attncalc.locales import catalogue
 from attncalc.reading.keys import PROBLEM_KEYS
 
 
@@ -22,7 +22,9 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize(("page", "names"), [("file-format", PROBLEM_KEYS), ("check", MISTAKES)])
+@pytest.mark.parametrize(
+    ("page", "names"), [("file-format", PROBLEM_KEYS), ("check", catalogue("mistakes"))]
+)
 def test_the_manual_names_every_key_and_mistake(page, names):
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
     assert [name for name in names if f"`{name}`" not in text] == []

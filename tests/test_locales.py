@@ -34,7 +34,10 @@ def test_no_line_of_a_catalogue_is_lost(path):
 
 def test_every_key_in_the_source_has_its_sentence():
     used = set(re.findall(rf'"((?:{AREAS})\.[a-z-]+)(?<!-)"', SOURCE)) - {"model.safetensors"}
-    used |= {f"mistakes.{name}" for name in (*MISTAKES, "rounding")}
+    used |= {
+        f"mistakes.{name}"
+        for name in (*MISTAKES, "rounding", *re.findall(r'Guess\(\s*"([a-z0-9-]+)"', SOURCE))
+    }
     assert len(used) > 250 and used - set(SENTENCES) == set()
 
 

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, random_problem
 
 from attncalc.engine import Arithmetic, Plan, build, evaluate, ops
+from attncalc.engine.builder import with_averages
 from attncalc.engine.ops.base import Op
 from attncalc.locales import Language
 from attncalc.present.notation import Notation
@@ -35,7 +36,7 @@ def samples():
     found = {}
     for keys in [RARE, *map(random_problem, range(40))]:
         problem = load(from_python(keys, "problem"), Context()).problem
-        plan = build(problem)
+        plan = with_averages(build(problem))
         last = evaluate(plan, Arithmetic()).values[plan.last.id]
         for variant in (plan, plan.edited({plan.last.id: last})):
             trace = evaluate(variant, Arithmetic())
@@ -47,7 +48,7 @@ def samples():
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.__name__)
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_an_op_is_complete(samples, op, language):
-    assert op in samples, "No problem here uses this op: add its key to random_problem."
+    assert op in samples, "No problem here uses this op: add its key in tests/support.py."
     workings = []
     for step, problem, trace in samples[op][:6]:
         notation = Notation(problem, trace.plan, Language(language))

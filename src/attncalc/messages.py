@@ -1,7 +1,8 @@
 """Errors and warnings, held as catalogue keys until someone reads them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Literal, NamedTuple
 
 from attncalc.locales import ENGLISH, Language
@@ -25,6 +26,10 @@ class Message:
         self.key = key
         self.place = place
         self.arguments = arguments
+
+    @staticmethod
+    def joined(messages: Sequence["Message"], key: str = "cli.and") -> "Message":
+        return reduce(lambda first, second: Message(key, first=first, second=second), messages)
 
     def line(self, language: Language) -> Line:
         filled = {

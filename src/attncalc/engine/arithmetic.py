@@ -41,10 +41,6 @@ class Arithmetic:
         """What is carried forward from a product, quotient, root or exponential."""
         return value
 
-    def finished(self, value: Array, step: str) -> Array:
-        """What is carried forward from a whole step, or from a "root" that is written down."""
-        return value
-
     def add(self, left: Array, right: Array) -> Array:
         return self._array(left + right)
 
@@ -63,6 +59,13 @@ class Arithmetic:
     def total(self, value: Array) -> Array:
         """The sum of each row, as a column."""
         return self._array(value.sum(axis=-1, keepdims=True))
+
+    def shares(self, parts: Array) -> Array:
+        """Each row divided by its sum. A row with nothing to sum gives zeros."""
+        totals = self.total(parts)
+        if np.isinf(floats(totals)).any():
+            return np.full_like(parts, np.nan)  # reported as an overflow, not as weights of 0
+        return self.divide(parts, np.where(totals == 0, self.exact(1), totals))
 
     def exp(self, value: Array) -> Array:
         return self.rounded(np.exp(value))

@@ -8,7 +8,7 @@ from attncalc.engine.kinds import Kind
 from attncalc.engine.ops import positions, scores, weights
 from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.copies import Columns, Concatenate, Given, Same
-from attncalc.engine.ops.linear import Add, Additive, Dot, Mix, Project
+from attncalc.engine.ops.linear import Add, Additive, Average, Dot, Mix, Project
 from attncalc.engine.plan import Axis, Plan, Step
 from attncalc.engine.problem import ROPE_PAIRINGS, Attention, Part, Problem, Projection, of_head
 
@@ -69,6 +69,19 @@ def build(problem: Problem) -> Plan:
                 result = [scope.add(kinds.RESIDUAL, Add(), x, *result)]
             x = result[0]
     return Plan(scope.steps, (step.id for step in result))
+
+
+def with_averages(plan: Plan) -> Plan:
+    """The plan with one more step in each layer of several heads: the mean of their weights."""
+    steps, heads = [], list[str]()
+    for step in plan:
+        steps.append(step)
+        heads += [step.id] * bool(step.kind is kinds.WEIGHTS and step.head)
+        if len(heads) == step.part.heads > 1:
+            shared = step.id.replace(f"head{step.head}.", "")
+            steps.append(step._replace(id=shared, op=Average(), inputs=tuple(heads), head=None))
+            heads = []
+    return Plan(steps, plan.result)
 
 
 def _embedded(scope: _Scope) -> Step:

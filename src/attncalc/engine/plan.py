@@ -160,8 +160,7 @@ def evaluate(
                 if source not in partial:
                     inputs[index] = inputs[index][at.rows]
         with np.errstate(all="ignore"):
-            value = step.op.apply(calc, at, *inputs)
-            values[step.id] = calc.finished(value, step.name) if step.op.computes else value
+            values[step.id] = step.op.apply(calc, at, *inputs)
         if step.op.copied_from() is None:
             _require_finite(step, at, inputs, values[step.id])
         done(step)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import Array, Plan, Problem, Step
+from attncalc.engine.ops.linear import Average
 from attncalc.messages import InputError, Place
 from attncalc.present.notation import Notation
 from attncalc.reading import limits
@@ -78,7 +79,16 @@ def misshapen(answer: Answer, step: Step, problem: Problem) -> InputError:
 
 
 class AnswerReader:
-    def __init__(self, problem: Problem, plan: Plan, context: Context, query: int | None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        plan: Plan,
+        context: Context,
+        query: int | None,
+        step: str | None = None,
+    ) -> None:
+        """A bare matrix is the answer to `step`, or else the result."""
+        self.bare = step or "result"
         self.problem = problem
         self.plan = plan
         self.context = context
@@ -138,7 +148,7 @@ class AnswerReader:
             return self.read(Entries(source, 0, 0, pairs))
         if suffix in (".npy", ".csv", ".tsv"):
             self.context.folder = path.parent
-            return self.read(from_python({"result": {"file": path.name}}, str(path)))
+            return self.read(from_python({self.bare: {"file": path.name}}, str(path)))
         return self.read_tree(self.context.tree_of_file(path))
 
     def read_tree(self, root: Node) -> dict[str, Answer]:
@@ -221,13 +231,19 @@ class AnswerReader:
 
     def _of_key(self, key: Scalar, node: Node) -> Iterator[tuple[Step, Answer]]:
         steps = self._steps(key)
-        if len(steps) == 1 or _is_blank(node):
+        average = steps[0] if isinstance(steps[0].op, Average) else None
+        if (len(steps) == 1 and not average) or _is_blank(node):
             yield steps[0], self.one(node, steps[0])
             return
-        grid = None
+        grid, steps = None, [self.plan[head] for head in average.inputs] if average else steps
         if not isinstance(node, Entries) or is_file(node):
             grid = pick_batch(self._grid(node, steps[0]), key.text, 3, self.context)
         if grid is None or grid.values.ndim != 3 or len(grid.values) != len(steps):
+            if average and (
+                grid is None or grid.values.ndim < 3 or len(grid.values) == 1 or self.context.batch
+            ):
+                yield average, self.one(node, average)
+                return
             raise key.error("check.which-head", key=key.text, heads=len(steps), step=steps[0].id)
         assert grid.decimals is not None
         for step, values, decimals in zip(steps, grid.values, grid.decimals, strict=True):

@@ -17,8 +17,7 @@ Results = Mapping[str, Marking | InputError]
 
 
 def _likeliest(marking: Marking) -> list[str]:
-    firsts = (mark.diagnosis.explanations[:1] for mark in marking.marks)
-    return list(dict.fromkeys(name for first in firsts for names in first for name in names))
+    return list(dict.fromkeys(name for mark in marking.marks for name in mark.diagnosis.likeliest))
 
 
 def _commonest(results: Results) -> dict[str, int]:

@@ -1,138 +1,219 @@
-"""Name a wrong step's mistake by replaying the known ones, alone and in pairs."""
+"""The cause of a wrong step: the simplest mistake that gives every cell, and not by chance."""
 
-from collections.abc import Callable, Iterator
-from itertools import combinations
+from collections.abc import Iterable, Iterator
+from math import log, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import Arithmetic, Array, Plan, Step
-from attncalc.marking.answers import Answer
-from attncalc.marking.mistakes import MISTAKES, possible_mistakes
-from attncalc.marking.precision import distance, precision_of
-from attncalc.marking.replays import too_coarse
-from attncalc.marking.rewrites import Change, attempt
-from attncalc.marking.tolerance import Judge
+from attncalc.engine import Array
+from attncalc.marking.fitted import fitted
+from attncalc.marking.precision import ON_PAPER, distance, outside
+from attncalc.marking.ranges import Earlier
+from attncalc.marking.reworking import Starts
+from attncalc.marking.rewrites import Change, Guess
+from attncalc.marking.slips import exchanged_digits
+from attncalc.marking.suspects import Suspects, Tried, slipped
+from attncalc.marking.tolerance import Judgement
 
-_PAIRS_UP_TO = 100_000  # cells in the plan
 _CELLS_PER_SLIP = 6  # a mistake is still named when one cell in so many has slipped besides
-_CLOSEST = 6  # candidates that are judged in full
-
-
-class Suspect(NamedTuple):
-    names: tuple[str, ...]
-    change: Change
-    replay: Array
-    off: float  # from the answer, over all its cells
-    whole: bool = False  # it gives every cell
+_CLOSEST = 6  # suspects that are judged in full
+_TOGETHER = 0.01  # the odds of a pair of mistakes
+_FITTING_GAINS = 8  # so much, merely by following the learner's rounding
+_NEARLY_AS_LIKELY = log(20)
 
 
 class Diagnosis(NamedTuple):
-    explanations: list[tuple[str, ...]]  # likeliest first; each one mistake, or two together
-    change: Change
-    replay: Array | None
+    explanations: tuple[
+        tuple[Guess, ...], ...
+    ] = ()  # likeliest first; one mistake, or two together
+    origin: str | None = None
+    replay: Array | None = None
 
     @property
     def mistakes(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.explanations for name in names))
+        return list(dict.fromkeys(guess.name for guesses in self.explanations for guess in guesses))
+
+    @property
+    def is_plain(self) -> bool:
+        """One common mistake explains the answer."""
+        first = self.explanations[0] if self.explanations else ()
+        return len(first) == 1 and first[0].odds >= 0.2 and bool(first[0].change)
+
+    @property
+    def likeliest(self) -> list[str]:
+        return [guess.name for guesses in self.explanations[:1] for guess in guesses]
 
 
-def _size(off: Array) -> float:
-    return float(np.minimum(off, 1e150).mean())
+def _change(guesses: Iterable[Guess]) -> Change:
+    return [step for guess in guesses for step in guess.change]
+
+
+class _Fit(NamedTuple):
+    cost: float  # minus the logarithm of how likely it is
+    guesses: tuple[Guess, ...]
+    replay: Array
+    earlier: Earlier
+    is_exact: bool  # digit for digit
+
+
+def _is_classic(fit: _Fit) -> bool:
+    return all(guess.odds == 1 and not guess.details and guess.change for guess in fit.guesses)
 
 
 class Detective:
-    def __init__(
-        self,
-        plan: Plan,
-        with_own: Callable[[Plan], Plan],
-        judge: Judge,
-        step: Step,
-        answer: Answer,
-        expected: Array,
-        rows: Array,
-    ) -> None:
-        """`expected` follows from the learner's earlier values; `rows` are the wrong ones."""
-        self.plan, self.with_own, self.judge = plan, with_own, judge
-        self.step, self.answer, self.expected, self.rows = step, answer, expected, rows
-        self.fits_shape = answer.values.shape == expected.shape
-        self.gap = _size(distance(answer.values, expected)[rows]) if self.fits_shape else np.inf
+    def __init__(self, suspects: Suspects, judgement: Judgement) -> None:
+        self.suspects, self.judgement, self.reworker = suspects, judgement, suspects.reworker
+        self.step, self.given, self.wrong = judgement.step, judgement.given, judgement.wrong
+        self.filled = ~np.isnan(self.given)
+        self.has_shape = self.given.shape == judgement.own.shape
+        self.unit = judgement.slack(self.given)[self.filled] + 1e-12
+        self.gaps = self._units(judgement.own) if self.has_shape else np.full(self.unit.shape, 1e4)
+        # Cells that repeat another are no further evidence.
+        _, self.distinct = np.unique(
+            self.given[self.filled] + 1j * self.gaps.round(3), return_index=True
+        )
+        self.near_misses: list[_Fit] = []
 
-    def _replay(self, change: Change) -> Array | None:
-        values = attempt(self.with_own(self.plan.replacing(change)), self.step.id, Arithmetic())
-        return values[self.step.id] if values else None
+    def _units(self, values: Array) -> Array:
+        """How far off each filled cell is, in halves of its last digit, and at least one."""
+        units = distance(self.given, values)[self.filled] / self.unit
+        return np.nan_to_num(units, nan=1e12).clip(1, 1e12)
 
-    def _changes_anything(self, replay: Array) -> bool:
-        same_shape = replay.shape == self.expected.shape
-        return not same_shape or not np.allclose(replay, self.expected, rtol=1e-9, atol=0)
-
-    def _fitting(self, tried: list[tuple[tuple[str, ...], Change, Array | None]]) -> list[Suspect]:
-        given, suspects = self.answer.values, []
-        for names, change, replay in tried:
-            if replay is not None and replay.shape == given.shape:
-                off = distance(given, replay)
-                if _size(off[self.rows]) < self.gap * 0.6:
-                    suspects.append(Suspect(names, change, replay, _size(off)))
-        # Differences far below the last digit are no reason to upset the usual order.
-        half_unit = float(precision_of(self.answer).half_unit.min())
-        grain = half_unit / 50 + 1e-12
-        suspects.sort(key=lambda suspect: round(suspect.off / grain))
-        fitting: list[Suspect] = []
-        for suspect in suspects[:_CLOSEST]:
-            if fitting and fitting[0].whole and suspect.off > 10 * (fitting[0].off + half_unit):
-                break  # far behind one that explains everything
-            fitting += filter(None, [self._judged(suspect, len(tried))])
-        return [suspect for suspect in fitting if suspect.whole] or fitting
-
-    def _judged(self, suspect: Suspect, among: int) -> Suspect | None:
-        plan = self.with_own(self.plan.replacing(suspect.change))
-        case = (plan, plan[self.step.id], self.answer, suspect.replay)
-        misfits = self.judge.wrong_cells(*case)
-        cells = self.answer.filled & self.rows[:, None]
-        alone = len(suspect.names) == 1
-        if misfits[self.rows].sum() > (cells.sum() // _CELLS_PER_SLIP if alone else 0):
+    def _weighed(self, tried: Tried, earlier: Earlier, free_cells: int) -> _Fit | None:
+        """None if it is no closer than the right answer, or if chance could put it so close."""
+        guesses, replay = tried
+        if replay.shape != self.given.shape:
             return None
-        suspect = suspect._replace(whole=not misfits.any())
-        if alone or not self.fits_shape:
-            return suspect
-        # Among hundreds of pairs, one may fit a cell or two by luck.
-        widths = self.judge.allowance(*case)[cells]
-        reach = distance(self.answer.values, self.expected)[cells].max()
-        return suspect if among * np.prod(np.minimum(1, widths / reach)) < 0.5 else None
+        units = self._units(replay)
+        if (units - 1).sum() > 0.6 * (self.gaps - 1).sum():
+            return None
+        odds = prod(guess.odds for guess in guesses) * _TOGETHER ** (len(guesses) - 1)
+        chances = np.sort(np.minimum(1, units / self.gaps)[self.distinct])[free_cells:]
+        if odds < 1 and chances[:20].prod() > odds / 2:
+            return None
+        cost = min(len(units), 8) * log(float(np.sqrt(np.square(units).mean()))) - log(odds)
+        return _Fit(cost + 2 * free_cells, guesses, replay, earlier, bool(units.max() <= 1))
 
-    def _pairs(self, singles: list[tuple[str, Change]]) -> Iterator[tuple[tuple[str, ...], Change]]:
-        for (first, change), (second, other) in combinations(singles, 2):
-            if first == second:
-                continue
-            if {step.id for step in change}.isdisjoint(step.id for step in other):
-                yield (first, second), change + other
-            elif second == "mask-after-softmax":  # it wraps whatever gives the weights
-                for way in MISTAKES[second](self.plan.replacing(change)):
-                    yield (first, second), change + way
+    def _explains(self, fit: _Fit) -> bool:
+        if fit.is_exact:
+            return True
+        earlier = fit.earlier._replace(exact=fit.earlier.written, is_sound=False)
+        with_it = self.judgement.with_change(_change(fit.guesses), earlier)
+        if not with_it.wrong.any():
+            return True
+        is_close = self._units(fit.replay).sum() < self.gaps.sum() / 30
+        if (
+            is_close
+            and not self.judgement.fixed
+            and not outside(self.given, *with_it.loosest).any()
+        ):
+            self.near_misses.append(fit)
+            return False
+        is_one_cell = with_it.wrong.sum() == 1 and not (with_it.wrong & ~self.wrong).any()
+        if is_one_cell and self.wrong.sum() >= _CELLS_PER_SLIP and len(fit.guesses) == 1:
+            self.near_misses += [fit] * (fit.guesses[0].odds >= 0.2)
+        return False
 
-    def diagnose(self) -> Diagnosis:
-        reached = self.with_own(self.plan).leading_to([self.step.id])
-        singles = [
-            (name, change)
-            for name, change in possible_mistakes(self.plan)
-            if any(step.id in reached for step in change)
-        ]
-        tried = [((name,), change, self._replay(change)) for name, change in singles]
-        suspects = self._fitting(list(tried))
-        whole = bool(suspects) and suspects[0].whole
-        case = (reached, self.step, self.answer, self.expected)
-        if self.fits_shape and not whole and too_coarse(*case):
-            return Diagnosis([("rounding",)], [], None)
-        if not whole and sum(step.cells for step in reached) <= _PAIRS_UP_TO:
-            effective = [
-                single
-                for single, (_, _, replay) in zip(singles, tried, strict=True)
-                if replay is None or self._changes_anything(replay)
+    def _fitting(self, tried: Iterable[Tried], earlier: Earlier, free_cells: int = 0) -> list[_Fit]:
+        fits = []
+        for fit in filter(None, (self._weighed(one, earlier, free_cells) for one in tried)):
+            fits.append(fit)
+            if fit.is_exact and len(self.distinct) > 200:
+                break  # nothing that comes later can be likelier
+        found: list[_Fit] = []
+        for fit in sorted(fits, key=lambda fit: round(fit.cost, 1))[:_CLOSEST]:
+            if found and fit.cost > found[0].cost + _NEARLY_AS_LIKELY:
+                break
+            found += [fit] * self._explains(fit)
+        return found
+
+    def _mistyped(self) -> Iterator[Tried]:
+        """Digits are exchanged in the number as the learner had it, so they are turned back."""
+        if self.wrong.sum() != 1:
+            return
+        (row, column), own = np.argwhere(self.wrong)[0], self.judgement.own
+        decimals = int(self.judgement.answer.decimals[row, column])
+        low, high = self.judgement.accepted[:, row, column]
+        for meant in (
+            exchanged_digits(self.given[row, column], decimals) if 0 <= decimals <= 8 else ()
+        ):
+            if low <= meant <= high:
+                off = np.where(
+                    np.arange(own.shape[1]) == column, self.given[row, column] - meant, 0
+                )
+                guess = slipped(self.step, row, column, off, "slip-digits", "digits", 1)
+                yield (guess,), np.where(self.wrong, own + off, own)
+
+    def _singles(self, starts: Starts) -> Iterator[Tried]:
+        yield from self.suspects.listed(self.step, starts)
+        if self.has_shape:
+            decimals = min(int(self.judgement.precision.decimals.max()), ON_PAPER)
+            yield from self._mistyped()
+            yield from self.suspects.slips(self.step, starts, self.given, self.wrong, decimals)
+
+    def _read_from_the_answer(self, starts: Starts) -> Iterator[Tried]:
+        for guess in fitted(self.reworker, self.step, starts, self.given, self.judgement.own):
+            if (replay := self.reworker.value(self.step.id, starts, guess.change)) is not None:
+                yield (guess,), replay
+
+    def _coarse(self, is_shown: bool) -> list[_Fit]:
+        judgement = self.judgement
+        fit = _Fit(log(2), (Guess("rounding", []),), judgement.own, judgement.earlier, True)
+        return [fit] * is_shown
+
+    def _is_blurred(self) -> bool:
+        """Whether most cells are off, and none by more than two decimals could have made it."""
+        is_spread = self.wrong.sum() > max(2, self.filled.sum() / 2)
+        return bool(is_spread and not outside(self.given, *self.judgement.loosest).any())
+
+    def _fits(self) -> list[_Fit]:
+        earlier = self.judgement.earlier
+        found = self._fitting(self._singles(earlier.written), earlier)
+        by_hand = self.has_shape and self.judgement.precision.on_paper and not self.judgement.fixed
+        is_settled = found and found[0].is_exact and (_is_classic(found[0]) and len(self.gaps) > 3)
+        is_one_slip = self.wrong.sum() == 1 and len(self.gaps) > 4 and self.gaps.max() > 10
+        if by_hand and not is_settled and not is_one_slip:
+            found += self._coarse(self.judgement.search.is_too_coarse())
+        if not found and earlier.written:  # a step may have been written right and then not used
+            found = self._fitting(self.suspects.listed(self.step, {}), Earlier())
+        if self.has_shape and not any(fit.is_exact for fit in found) and self.wrong.sum() > 1:
+            read = self._fitting(self._read_from_the_answer(earlier.written), earlier, 1)
+            found += [
+                fit
+                for fit in read
+                if all(fit.cost + _FITTING_GAINS < other.cost for other in found + self.near_misses)
             ]
-            pairs = [(names, way, self._replay(way)) for names, way in self._pairs(effective)]
-            together = self._fitting(pairs)
-            suspects = together if not suspects or (together and together[0].whole) else suspects
-        explanations = list(dict.fromkeys(suspect.names for suspect in suspects))
-        if not suspects:
-            return Diagnosis(explanations, [], None)
-        return Diagnosis(explanations, suspects[0].change, suspects[0].replay)
+        is_loose = all(self._units(fit.replay).mean() > 1.5 for fit in found)
+        if is_loose and self.wrong.sum() > 1 and self.suspects.is_small(self.step, earlier.written):
+            found += self._fitting(self.suspects.listed(self.step, earlier.written, True), earlier)
+        found = found or self.near_misses[:1] or self._coarse(by_hand and self._is_blurred())
+        return sorted(found, key=lambda fit: round(fit.cost, 1))
+
+    @np.errstate(all="ignore")
+    def diagnosis(self) -> Diagnosis:
+        kept: list[_Fit] = []
+        for fit in self._fits():
+            names = [guess.name for guess in fit.guesses]
+            is_repeated = any(names == [guess.name for guess in o.guesses] for o in kept)
+            # Beside a simple cause, a rarer one that fits as well is only noise.
+            is_rival = (
+                not kept
+                or _is_classic(fit)
+                or not any(
+                    _is_classic(other) or np.allclose(fit.replay, other.replay) for other in kept
+                )
+            )
+            is_likely = not kept or fit.cost <= kept[0].cost + _NEARLY_AS_LIKELY
+            if is_rival and is_likely and not is_repeated:
+                kept.append(fit)
+        if not kept:
+            return Diagnosis()
+        best = kept[0]
+        change = _change(best.guesses)
+        changed = {step.id for step in change}
+        worked = self.reworker.unwritten(self.step.id, best.earlier.written, change)
+        origin = next((step.id for step in worked if step.id in changed), self.step.id)
+        return Diagnosis(
+            tuple(fit.guesses for fit in kept), origin, best.replay if change else None
+        )

@@ -1,4 +1,8 @@
-"""The known mistakes, each a rewrite of the plan. Some can be made in more than one way."""
+"""The classic mistakes, each a rewrite of the plan. Some can be made in more than one way.
+
+`quiz` rejects a draw in which one of these would not show, so a change here changes what a seed
+gives. New mistakes go into `variants.py`, or follow from the plan in `derived.py`.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -232,10 +236,3 @@ MISTAKES: dict[str, Mistake] = {
     "scaled-anyway": _scaled_anyway,
     "no-temperature": _skipped("tempered"),
 }
-
-
-def possible_mistakes(plan: Plan) -> list[tuple[str, Change]]:
-    everywhere = [(name, way) for name, mistake in MISTAKES.items() for way in mistake(plan) if way]
-    layers = range(1, plan.last.layer + 1) if 1 < plan.last.layer <= 3 else ()
-    in_one_layer = [(n, [s for s in way if s.layer == i]) for i in layers for n, way in everywhere]
-    return everywhere + [(name, way) for name, way in in_one_layer if way]

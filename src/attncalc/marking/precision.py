@@ -1,47 +1,111 @@
-"""How finely an answer was written."""
+"""How finely an answer was written: cell by cell, as decimals or as significant figures."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import Array
+from attncalc.engine import Array, Plan, Step
+from attncalc.engine.ops.copies import Given
+from attncalc.engine.ops.linear import Add, Project
 from attncalc.marking.answers import Answer
-from attncalc.reading.matrices.reader import BINARY, FRACTION
+from attncalc.reading.matrices.reader import BINARY, ROUNDED_FRACTION
 
-FEWEST_DECIMALS = 2
-_FRACTION_DECIMALS = 3  # where a step has only fractions
+FEWEST = 2  # decimals or figures that honest work carries
 ON_PAPER = 6  # decimals; more than that came from a program
+_FRACTION_DECIMALS = 3  # to which a form such as 1/3 must agree
+FLOAT32 = 8 * 2.0**-24  # a few units in the last place, for sums taken in any order
+_FLOAT16 = 2 * 2.0**-11
 
 
 class Precision(NamedTuple):
-    carried: Array  # the decimals that each row was worked with
-    half_unit: Array  # of the last digit that each cell shows
+    half_unit: Array  # of each cell's last digit
+    decimals: Array  # that each row was worked with
+    figures: int  # that the step may have been worked with instead; 0 if its digits say otherwise
+    epsilon: float  # the relative error of a program's floating point
+
+    @property
+    def on_paper(self) -> bool:
+        return bool(self.figures or self.decimals.min() <= ON_PAPER)
 
 
+def _of_binary(answer: Answer, finite: Array) -> Precision:
+    values = answer.values[finite]
+    is_half = (values.astype(np.float16) == values).all() and (values * 16 % 1).any()
+    decimals = np.full(len(finite), BINARY)
+    return Precision(np.zeros(finite.shape), decimals, 0, _FLOAT16 if is_half else FLOAT32)
+
+
+def _without_tails(typed: Array, size: Array) -> Array:
+    """0.30000000000000004 is a program's way of writing 0.3."""
+    is_short = (typed > 14) & (np.abs(size - size.round(ON_PAPER)) <= 1e-13 * size)
+    for places in range(ON_PAPER, FEWEST - 1, -1) if is_short.any() else ():
+        typed = np.where(
+            is_short & (np.abs(size - size.round(places)) <= 1e-13 * size), places, typed
+        )
+    return typed
+
+
+@np.errstate(all="ignore")
 def precision_of(answer: Answer) -> Precision:
-    decimals = np.where(answer.filled & np.isfinite(answer.values), answer.decimals, FRACTION)
-    # 0.30000000000000004 is a program's way of writing 0.3.
-    if (tails := (decimals > 14) & (decimals != BINARY)).any():
-        values = np.clip(np.where(tails, answer.values, 0), -1e9, 1e9)
-        for places in range(ON_PAPER, FEWEST_DECIMALS - 1, -1):
-            is_short = np.isclose(values, values.round(places), rtol=1e-13, atol=0)
-            decimals = np.where(tails & is_short, places, decimals)
-    most = int(decimals.max())
-    by_row = decimals.max(axis=1)
-    # 0.5 beside 0.25 means 0.50. A row with fewer than two decimals is taken to have dropped zeros.
-    usual = max(most, FEWEST_DECIMALS) if most != FRACTION else _FRACTION_DECIMALS
-    has_fractions = (answer.filled & np.isfinite(answer.values) & (decimals == FRACTION)).any()
-    usual = max(usual, _FRACTION_DECIMALS) if has_fractions and most < FEWEST_DECIMALS else usual
-    carried = np.where(by_row >= FEWEST_DECIMALS, by_row, usual)
-    shown = np.where(decimals >= FEWEST_DECIMALS, decimals, carried[:, None])
-    size = np.abs(np.nan_to_num(answer.values))
-    tenths = most == 1 and (np.round(np.minimum(size, 1e9) * 10) % 10 != 0).any()
-    three_figures = (decimals >= 0) & (size >= 100 / 10.0 ** np.clip(decimals, 0, 2))
-    shown = np.where(three_figures, np.minimum(decimals, shown), 1 if tenths else shown)
-    return Precision(carried, 0.5 * 10.0 ** -shown.astype(float))
+    finite = np.isfinite(answer.values)
+    if (answer.decimals[finite] == BINARY).all():
+        return _of_binary(answer, finite)
+    size = np.where(finite, np.abs(answer.values), 0)
+    is_form = finite & (answer.decimals < 0)
+    typed = _without_tails(np.where(finite & ~is_form, answer.decimals, 0), size)
+    has_digits = (size > 0) & ~is_form
+    before_point = np.floor(np.log10(np.where(size > 0, size, 1)) + 1e-12).astype(int) + 1
+    shown = typed + before_point
+    for zeros in range(1, 4) if (size >= 100).any() else ():  # 550 may have two figures
+        shown -= (typed == 0) & (size % 10**zeros == 0)
+    figures = max(FEWEST, int(shown[has_digits].max(initial=0)))
+
+    # A cell with a single figure, such as 0 or 0.5, has dropped its zeros.
+    places = np.where(
+        (size >= 1) & (typed + before_point >= FEWEST), typed, np.maximum(typed, FEWEST)
+    )
+    places = np.where(typed == 0, np.minimum(places, figures - before_point), places)
+    places = np.where((typed == 0) & (size < 10), FEWEST, places)
+    if typed.max() == 1:  # the whole step is written to one decimal
+        places = np.minimum(places, 1)
+    places = np.where(is_form, _FRACTION_DECIMALS, places)
+
+    of_forms = np.where(answer.decimals == ROUNDED_FRACTION, FEWEST, _FRACTION_DECIMALS)
+    by_row = np.where(is_form, 0, typed).max(axis=1)
+    usual = max(FEWEST, int(typed.max()) or int(of_forms[is_form].min(initial=BINARY)) % BINARY)
+    decimals = np.where(by_row >= FEWEST, by_row, usual)
+    decimals = np.where((answer.decimals == ROUNDED_FRACTION).any(axis=1), FEWEST, decimals)
+    is_figures = figures <= ON_PAPER and not (is_form == finite).all()
+    return Precision(0.5 * 10.0 ** -places.astype(float), decimals, figures * is_figures, FLOAT32)
+
+
+def _addend(plan: Plan, step: Step) -> Array | float:
+    """What a step takes from the problem with no product: a bias, or X in a residual."""
+    if isinstance(step.op, Add):
+        return sum(_addend(plan, plan[source]) for source in step.inputs)
+    if isinstance(step.op, Project) and step.op.projection.bias is not None:
+        return step.op.projection.bias
+    return step.op.values if isinstance(step.op, Given) else 0.0
+
+
+def as_worked(plan: Plan, step: Step, answer: Answer) -> Precision:
+    """A long bias, added to short products, lends them digits that they were not worked to."""
+    precision, addend = precision_of(answer), _addend(plan, step)
+    if step.op.computes and np.any(addend) and answer.values.shape == step.shape:
+        rest = np.nan_to_num(answer.values - addend, neginf=0, posinf=0)
+        for decimals in (
+            range(FEWEST, min(precision.decimals.max(), ON_PAPER + 1)) if rest.size > 1 else ()
+        ):
+            if np.abs(rest - rest.round(decimals)).max() < 1e-12:
+                return precision._replace(decimals=np.minimum(precision.decimals, decimals))
+    return precision
 
 
 def distance(given: Array, expected: Array) -> Array:
     """0 where a cell is blank, or hidden in both."""
     with np.errstate(all="ignore"):
         return np.where(np.isnan(given) | (given == expected), 0, np.abs(given - expected))
+
+
+def outside(given: Array, low: Array, high: Array) -> Array:
+    return np.asarray(~np.isnan(given) & ~((low <= given) & (given <= high)))

@@ -20,8 +20,10 @@ from attncalc.document import (
 )
 from attncalc.engine import Step
 from attncalc.marking.answers import misshapen
-from attncalc.marking.precision import precision_of
+from attncalc.marking.habits import ON_PAPER_CELLS
+from attncalc.marking.rewrites import Guess
 from attncalc.marking.verdicts import Mark, Marking
+from attncalc.messages import Message
 from attncalc.present.digits import written
 from attncalc.present.display import DEFAULT_DECIMALS, Display
 from attncalc.present.notation import Notation
@@ -29,7 +31,7 @@ from attncalc.present.ops import entry_of
 from attncalc.present.tables import transposed
 from attncalc.present.working import Working
 from attncalc.reading.keys import FORMAT
-from attncalc.reading.matrices.reader import FRACTION, NAN
+from attncalc.reading.matrices.reader import NAN
 from attncalc.text import Line, as_text, joined, words
 
 _TONES: dict[str, Tone] = {"correct": "good", "follow-through": "follow", "wrong": "bad"}
@@ -40,14 +42,34 @@ def _number(value: float) -> float | None:
     return float(value) + 0.0 if np.isfinite(value) else None
 
 
+def _accepted(mark: Mark, row: int, column: int) -> list[float]:
+    if mark.judgement.own.shape != mark.cells.shape:
+        return [np.nan, np.nan]
+    return list(mark.judgement.accepted[:, row, column])
+
+
+def _reason(mark: Mark, with_search: bool) -> Message | None:
+    if mark.method:
+        return Message(f"check.method-{mark.method}")
+    return mark.judgement.reason(with_search) if mark.verdict == "correct" else None
+
+
+def _cause(guess: Guess) -> Message:
+    key = f"causes.{guess.sentence}" if guess.sentence else f"mistakes.{guess.name}"
+    return Message("check.mistake", name=guess.name, text=Message(key, **guess.details))
+
+
 def _cells_object(mark: Mark, hint: bool) -> list[dict[str, Any]]:
     cells = []
     for row, column in np.argwhere(mark.cells).tolist() if mark.verdict == "wrong" else []:
         given = _number(mark.answer.values[row, column])
-        cell = {"row": row + 1, "column": column + 1, "given": given}
+        cell: dict[str, Any] = {"row": row + 1, "column": column + 1, "given": given}
+        if mark.answer.decimals[row, column] == NAN:
+            cell["nan"] = True
         if not hint:
             exists = row < mark.step.shape[0] and column < mark.step.shape[1]
             cell["expected"] = _number(mark.expected[row, column]) if exists else None
+            cell["accepted"] = list(map(_number, _accepted(mark, row, column)))
         cells.append(cell)
     return cells
 
@@ -58,6 +80,8 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         mark.step.id: {
             "verdict": mark.verdict,
             "mistakes": mark.diagnosis.mistakes,
+            "origin": mark.diagnosis.origin,
+            "reason": (reason := _reason(mark, False)) and reason.key.partition(".")[2],
             "cells": _cells_object(mark, hint),
             "properties": [m.key.removeprefix("check.broken-") for m in mark.properties],
         }
@@ -91,13 +115,13 @@ class Reporter:
     def _places(self, mark: Mark) -> int:
         if self.decimals is not None:
             return self.decimals
-        return min(8, max(DEFAULT_DECIMALS, int(precision_of(mark.answer).carried.max())))
+        return min(8, max(DEFAULT_DECIMALS, int(mark.judgement.precision.decimals.max())))
 
     def _given(self, mark: Mark, row: int, column: int) -> Cell:
         value, decimals = mark.answer.values[row, column], int(mark.answer.decimals[row, column])
         if np.isnan(value):
             return Cell("?", "gap")
-        places = self._places(mark) if decimals == FRACTION else min(decimals, 8)
+        places = self._places(mark) if decimals < 0 else min(decimals, 8)
         sign: CellRole = "wrong" if mark.verdict == "wrong" else "follow"
         text = "NaN" if decimals == NAN else written(value, places)
         return Cell(text, sign if mark.cells[row, column] else "")
@@ -134,15 +158,31 @@ class Reporter:
         matrix = Matrix(as_text(entry_of(step, self.notation).title()), labels, header, cells)
         yield transposed(matrix) if self.notation.transposed else matrix
 
+    def _ranges(self, mark: Mark) -> Iterator[Block]:
+        if not mark.cells.shape == mark.step.shape == mark.judgement.own.shape:
+            return
+        entry, told = entry_of(mark.step, self.notation), []
+        cells = mark.cells if mark.verdict == "wrong" else mark.answer.filled
+        for row, column in np.argwhere(cells)[:_WORKED_CELLS].tolist():
+            low, high = _accepted(mark, row, column)
+            if np.isfinite(low) and np.isfinite(high):
+                places = min(12, max(3, 1 - int(np.floor(np.log10(high - low + 1e-12)))))
+                ends = {"low": written(low, places), "high": written(high, places)}
+                told.append(self.say("check.range", cell=entry.cell_name(row, column), **ends))
+        if told:
+            key = "check.accepted-own" if mark.judgement.earlier.written else "check.accepted"
+            yield Paragraph(self.say(key, ranges=joined(words("; "), told)), "note")
+        if mark.verdict == "wrong" and mark.judgement.bad_sums.any():
+            yield Paragraph(self.say("check.sum-rule"), "note")
+
     def _reasons(self, mark: Mark) -> Iterator[Block]:
         explanations = mark.diagnosis.explanations
         for rank, names in enumerate(explanations[:3]):
-            texts = [
-                self.say("check.mistake", name=name, text=self.say(f"mistakes.{name}"))
-                for name in names
-            ]
+            texts = [_cause(guess).line(self.language) for guess in names]
             key = "check.or" if rank else "check.likely" if len(names) == 1 else "check.likely-two"
             yield Paragraph(self.say(key, mistakes=joined(self.say("steps.space"), texts)))
+        if mark.diagnosis.likeliest == ["no-scale"]:
+            yield Paragraph(self.say("check.scale-none"), "note")
         if not explanations:
             yield Paragraph(self.say("check.unexplained"))
         yield from (Paragraph(message.line(self.language)) for message in mark.properties)
@@ -171,7 +211,8 @@ class Reporter:
             return
         working = Working(trace, self.notation, self._places(mark), full=False)
         # From where the mistake was made, if that is in a step which the learner did not write.
-        changed = {step.id for step in mark.diagnosis.change}
+        changed = {s.id for g in next(iter(mark.diagnosis.explanations), ()) for s in g.change}
+        changed -= {step.id for step in trace.plan if not step.inputs}
         blocks: list[Block] = []
         for step in trace.plan.leading_to([last.id]):
             if step.id in changed or not changed.isdisjoint(step.inputs):
@@ -184,9 +225,8 @@ class Reporter:
             lines = (entry_of(s, self.notation).cell(working, row, c) for s, c in sources)
             blocks += map(Equation, filter(None, lines))
         if blocks:
-            yield Paragraph(
-                self.say("check.working", token=self.notation.label(mark.step.rows, row)), "note"
-            )
+            key = "check.working-own" if mark.judgement.earlier.written else "check.working"
+            yield Paragraph(self.say(key, token=self.notation.label(mark.step.rows, row)), "note")
             yield from blocks
 
     def _place(self, mark: Mark) -> Line:
@@ -198,10 +238,12 @@ class Reporter:
     def verdict(self, mark: Mark) -> Iterator[Block]:
         counts = {"wrong": f"{mark.cells.sum():,}", "filled": f"{mark.answer.filled.sum():,}"}
         yield Paragraph(self.say(f"check.{mark.verdict}", **counts), _TONES[mark.verdict])
-        if mark.method:
-            yield Paragraph(self.say(f"check.method-{mark.method}"), "note")
+        if reason := _reason(mark, True):
+            yield Paragraph(reason.line(self.language), "note")
         if mark.verdict == "wrong" or not self.hint:
             yield from self._comparison(mark)
+        if not self.hint and not mark.method and (mark.verdict == "wrong" or self.explain):
+            yield from self._ranges(mark)
         if mark.verdict == "wrong":
             yield from self._reasons(mark)
             if (self.explain or mark is self.marking.first_wrong) and not self.hint:
@@ -210,15 +252,27 @@ class Reporter:
     def document(self) -> Document:
         marking, first = self.marking, self.marking.first_wrong
         blocks = titled(marking.problem.title)
-        for mark in marking.marks:
+        is_long = (
+            sum(mark.cells.size for mark in marking.marks) > ON_PAPER_CELLS and not self.explain
+        )
+        shown = [
+            m
+            for m in marking.marks
+            if not is_long or m.verdict != "correct" or m.method or m.judgement.passed_by
+        ]
+        for mark in shown:
             blocks += [entry_of(mark.step, self.notation).heading(), *self.verdict(mark)]
         blocks.append(Heading(3, self.say("check.summary")))
+        if unshown := len(marking.marks) - len(shown):
+            blocks.append(
+                Paragraph(self.say("check.unshown", count=unshown, total=len(marking.marks)))
+            )
         if first is None:
             blanks = sum(int((~mark.answer.filled).sum()) for mark in marking.marks)
             key = "check.right-so-far" if blanks else "check.all-right"
             blocks.append(Paragraph(self.say(key, blanks=blanks), "good"))
         else:
-            names = words(" + ".join(next(iter(first.diagnosis.explanations), ())))
+            names = words(" + ".join(first.diagnosis.likeliest))
             key = "check.first-wrong-by" if first.diagnosis.explanations else "check.first-wrong"
             line = self.say(key, step=first.step.id, place=self._place(first), mistakes=names)
             blocks.append(Paragraph(line, "bad"))

@@ -1,6 +1,7 @@
 """What mistakes and other methods are made of: an op from a function, and changed steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,16 @@ from attncalc.engine.ops.scores import Mask
 from attncalc.messages import InputError
 
 Change = list[Step]  # these replace the steps with the same ids
+
+
+class Guess(NamedTuple):
+    """A mistake that may have been made. Its `odds` are those against a commonest one's 1."""
+
+    name: str
+    change: Change
+    odds: float = 1
+    details: Mapping[str, object] = {}  # the arguments of its sentence
+    sentence: str = ""  # if that is not the one of its name
 
 
 class Instead(Op):
@@ -25,6 +36,12 @@ class Instead(Op):
 
 def instead(step: Step, function: Callable[..., Array], *inputs: str) -> Step:
     return step._replace(op=Instead(function), inputs=inputs or step.inputs)
+
+
+def followed_by(step: Step, op: Op) -> Step:
+    return instead(
+        step, lambda calc, at, *given: op.apply(calc, at, step.op.apply(calc, at, *given))
+    )
 
 
 def named(plan: Plan, name: str) -> list[Step]:

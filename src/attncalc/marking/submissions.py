@@ -8,8 +8,8 @@ import numpy as np
 
 from attncalc.engine import Plan, Problem, build
 from attncalc.marking.answers import Answer, AnswerReader
-from attncalc.marking.tolerance import Fixed
-from attncalc.marking.verdicts import Marking, mark
+from attncalc.marking.ranges import Fixed
+from attncalc.marking.verdicts import Examiner, Marking
 from attncalc.messages import InputError, Message, Place, Tell, as_input_error
 from attncalc.reading.context import Context
 from attncalc.reading.loading import Loaded, load, problem_tree
@@ -34,26 +34,34 @@ class Marker(NamedTuple):
         self, problem: Problem, plan: Plan, answers: dict[str, Answer], row: int | None
     ) -> dict[str, Answer]:
         _, _, head, layer, step = self.only
-        asked = result_steps(problem, plan, self.only)
+        asked = (
+            {s.id for s in result_steps(problem, build(problem), self.only)}
+            if self.only[2:] != (None,) * 3
+            else set()
+        )
         kept = {}
         for key, answer in answers.items():
             own = plan[key]
             if row is not None and own.per_query:
                 others = np.arange(len(answer.values))[:, None] != row
                 answer = answer._replace(values=np.where(others, np.nan, answer.values))
+            is_asked = key in asked or (own.name == step and asked.issuperset(own.inputs or [key]))
             inside = layer in (None, own.layer) and (not head or own.head in (None, head))
-            if (own in asked if step else inside) and answer.filled.any():
+            if (is_asked if step else inside) and answer.filled.any():
                 kept[key] = answer
         if not kept:
             raise InputError("check.nothing")
         return kept
 
-    def mark(self, loaded: Loaded, answers: Path | Node | None = None) -> Marking:
+    def mark(
+        self, loaded: Loaded, answers: Path | Node | None = None, examiner: Examiner | None = None
+    ) -> Marking:
         """With no `answers`, those in the problem's own file."""
-        problem, plan = loaded.problem, build(loaded.problem)
+        examiner = examiner or Examiner(loaded.problem, self.fixed)
+        problem, plan = loaded.problem, examiner.plan
         row = None if self.query is None else find_label(self.query, problem.tokens)
         context = self.context.for_another_file() if answers else loaded.context
-        reader = AnswerReader(problem, plan, context, row)
+        reader = AnswerReader(problem, plan, context, row, self.only.step)
         if isinstance(answers, Path):
             given = reader.read_file(answers)
         elif loaded.answers and not answers:
@@ -64,7 +72,7 @@ class Marker(NamedTuple):
             raise InputError("check.no-answers", Place(loaded.name))
         for warning in context.warnings:
             self.tell("warning", warning)
-        return mark(problem, plan, self._narrowed(problem, plan, given, row), self.fixed)
+        return examiner.mark(self._narrowed(problem, plan, given, row))
 
     def _files_in(self, folder: Path) -> list[Path]:
         try:
@@ -89,11 +97,12 @@ class Marker(NamedTuple):
     def mark_class(self, loaded: Loaded | None, folder: Path) -> dict[str, Marking | InputError]:
         """With no problem `loaded`, each file holds its own."""
         results: dict[str, Marking | InputError] = {}
+        examiner = loaded and Examiner(loaded.problem, self.fixed)
         for path in self._files_in(folder):
             try:
                 context = self.context.for_another_file()
                 own = loaded or load(problem_tree(path, context), context, self.overrides)
-                results[path.name] = self.mark(own, path if loaded else None)
+                results[path.name] = self.mark(own, path if loaded else None, examiner)
             except Exception as failure:  # one file never stops the rest
                 results[path.name] = error = as_input_error(failure)
                 error.message.place = error.message.place or Place(str(path))

@@ -1,96 +1,163 @@
-"""How far from the exact value an honest answer can lie. docs/check.md derives the rule."""
+"""Whether each cell is right: in its range, or given by an honest habit, and not impossible."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
+from itertools import product
+from math import e
 
 import numpy as np
 
-from attncalc.engine import Array, Plan, Step, kinds
-from attncalc.marking.answers import Answer
-from attncalc.marking.methods import making_up_one, scalings
-from attncalc.marking.precision import FEWEST_DECIMALS, ON_PAPER, distance, precision_of
-from attncalc.marking.replays import by_habit
-from attncalc.marking.rewrites import attempt
-from attncalc.marking.simulated_rounding import Noisy
-from attncalc.reading.matrices.reader import BINARY, NAN
-
-_LEARNERS = 128
-_MARGIN = 1.25  # on the furthest of them
-_SIMULATED_CELLS = 8_000_000
-_FLOAT32 = 8 * 2.0**-24  # a few units in the last place, for sums taken in any order
-_FLOAT16 = 2 * 2.0**-11
+from attncalc.engine import Array
+from attncalc.marking.habit_search import Search, constant_taken
+from attncalc.marking.habits import ON_PAPER_CELLS
+from attncalc.marking.methods import other_orders
+from attncalc.marking.precision import distance, outside
+from attncalc.marking.ranges import Earlier, Ranges
+from attncalc.marking.reworking import GROSS
+from attncalc.marking.rewrites import Change
+from attncalc.messages import Message
 
 
-class Fixed(NamedTuple):
-    """--atol and --rtol, in place of the derived rule."""
+class Judgement(Ranges):
+    passed_by: Message | None = None  # the habit, if one was needed
 
-    atol: float
-    rtol: float
+    def with_change(self, change: Change, earlier: Earlier) -> "Judgement":
+        return Judgement(self.reworker, self.step, self.answer, earlier, self.fixed, change)
 
-
-def _epsilon(answer: Answer) -> float:
-    values = answer.values[np.isfinite(answer.values)]
-    with np.errstate(all="ignore"):
-        halves = (
-            np.isin(answer.decimals, (BINARY, NAN)).all()
-            and (values.astype(np.float16) == values).all()
+    def _makes_up_one(self, wrong: Array) -> Array:
+        """The rows in which the largest or the last weight was taken as 1 minus the others."""
+        with np.errstate(all="ignore"):
+            sums_to_one = np.abs(self.given.sum(axis=1) - 1) < 1e-9
+        keys = np.arange(self.given.shape[1])
+        last = np.where(self.given > 0, keys, 0).max(axis=1, keepdims=True)
+        is_usual = (keys == last) | (self.own >= self.own.max(axis=1, keepdims=True) - 0.01)
+        impossible = (
+            ~is_usual | (self.given <= 0) | self._hidden | (distance(self.given, self.own) > GROSS)
         )
-    return _FLOAT16 if halves and (values * 16 % 1).any() else _FLOAT32
+        return np.asarray(
+            sums_to_one & (wrong.sum(axis=1) == 1) & ~(wrong & impossible).any(axis=1)
+        )
 
+    @cached_property
+    def _orders(self) -> dict[str, Change]:
+        return (
+            {} if self.change else other_orders(self.reworker.plan, self.step, self.earlier.written)
+        )
 
-def _spreads(
-    plan: Plan, step: Step, answer: Answer, expected: Array, decimals: int
-) -> Iterator[Array]:
-    """How far simulated learners who carry so many decimals stray in each cell, by each method."""
-    plan = plan.leading_to([step.id])
-    size = min(_LEARNERS, max(4, _SIMULATED_CELLS // sum(s.cells for s in plan)))
-    methods = [plan]
-    if size == _LEARNERS and decimals <= ON_PAPER:
-        methods = [*scalings(plan, step), making_up_one(plan, step)]
-    for method in methods:
-        crowd = Noisy(size, min(decimals, 16), _epsilon(answer), printed_inputs=decimals != BINARY)
-        if values := attempt(method, step.id, crowd):
-            off = distance(crowd.spread(values[step.id]), expected)
-            strays = np.nan_to_num(off, posinf=0).max(axis=0)
-            # With few learners one cell's spread is unreliable, so the row's largest is used.
-            yield _MARGIN * strays if size == _LEARNERS else 3 * strays.max(axis=1)[:, None]
+    def _other_ranges(self) -> Iterator[tuple[Message, Array]]:
+        """Each further thing that honest work may have done, with the ranges of its ways."""
+        behind, near = self.earlier.behind, self.own_values
+        ways = self._ways(int(self.precision.decimals.min(initial=16)))
+        if behind:
+            yield Message("rounding.more-digits"), self._ends(ways, behind, near)
+        yield Message("rounding.printed"), self._ends(ways, behind, near, loose=True)
+        if not self.precision.on_paper:
+            return
+        if not self.step.op.normalizes:
+            made_up = [way._replace(makes_up=which) for way in ways for which in (1, 2)]
+            yield Message("rounding.makes-up"), self._ends(made_up, behind, near)
+        for name, change in self._orders.items():
+            yield Message(f"rounding.{name}"), self._ends(ways, behind, near, change)
 
+    def _with_short_constants(self, places: dict[str, float]) -> Message | None:
+        """√2 = 1.41, 1/√2 = 0.71 and e = 2.72 are honest at any precision."""
+        roots = (0, 2, -2, 3, -3) if "root" in places else (0,)
+        ways = self._ways(int(self.precision.decimals.min()))
+        pairs = [
+            (root, base) for base, root in product((0, 2, 3) if "e" in places else (0,), roots)
+        ][1:]
+        every = [way._replace(root=root, base=base) for root, base in pairs for way in ways]
+        for change in ([], *self._orders.values()) if pairs else ():
+            ends = self._ends(every, self.earlier.behind, self.own_values, change)
+            for index in np.flatnonzero(~outside(self.given, *ends).any(axis=(1, 2)))[:1]:
+                root, base = pairs[index // len(ways)]
+                told = [constant_taken(places["root"] ** np.sign(root), abs(root))] if root else []
+                told += [constant_taken(e, base)] * bool(base)
+                return Message("rounding.habit", ways=Message.joined(told))
+        return None
 
-class Judge:
-    def __init__(self, fixed: Fixed | None) -> None:
-        self.fixed = fixed
+    @cached_property
+    def search(self) -> Search:
+        return Search(
+            self.reworker,
+            self.step,
+            self.earlier.written,
+            self.given,
+            self.precision,
+            list(self.change),
+        )
 
-    def allowance(self, plan: Plan, step: Step, answer: Answer, expected: Array) -> Array:
-        size = np.abs(np.nan_to_num(expected, neginf=0))
-        if self.fixed:
-            return np.asarray(self.fixed.atol + self.fixed.rtol * size)
-        carried, half_unit = precision_of(answer)
-        allowed = half_unit * (1 + 1e-9) + _epsilon(answer) * size
-        off, base = distance(answer.values, expected), allowed
-        coarse = half_unit > 10.0**-FEWEST_DECIMALS  # must be the right value, rightly rounded
-        # Simulate no more than it takes to settle every cell.
-        for decimals in set(carried[np.any(off > base, axis=1)].tolist()):
-            rows = (carried == decimals)[:, None]
-            for spread in _spreads(plan, step, answer, expected, decimals):
-                widened = spread + np.where(coarse, half_unit / 10, base)
-                allowed = np.where(rows, np.maximum(allowed, widened), allowed)
-                if not (rows & (off > allowed)).any():
-                    break
-        return np.asarray(allowed)
-
-    def wrong_cells(self, plan: Plan, step: Step, answer: Answer, expected: Array) -> Array:
-        off = distance(answer.values, expected)
-        wrong: Array = off > self.allowance(plan, step, answer, expected)
-        if self.fixed or not wrong.any() or (answer.decimals == BINARY).any():
+    def _excuse(self, wrong: Array) -> Array:
+        """The cells that stay wrong whatever else honest work may have done."""
+        low, high = self.loosest
+        margin = np.maximum(
+            np.nan_to_num(high - low) / 2,
+            GROSS * np.maximum(1, np.abs(np.nan_to_num(low, neginf=0))),
+        )
+        is_far = (
+            self.precision.on_paper
+            and (outside(self.given, low - margin, high + margin) & wrong).any()
+        )
+        if is_far and (not self.earlier.behind or wrong.sum() == 1):
             return wrong
-        if step.kind is kinds.WEIGHTS:
-            wrong &= ~_makes_up_one(answer, wrong)[:, None]
-        return wrong & ~by_habit(plan, step, answer) if wrong.any() else wrong
+        for reason, ends in self._other_ranges():
+            fits = np.asarray((~outside(self.given, *ends) | ~wrong).all(axis=2).any(axis=0))
+            if (wrong & fits[:, None]).any():
+                wrong, self.passed_by = wrong & ~fits[:, None], reason
+            if not wrong.any() or is_far:
+                return wrong
+        if not self.precision.on_paper or self.given.size > ON_PAPER_CELLS:
+            return wrong
+        found = self._with_short_constants(self.search.places)
+        if not found and not self.change and not outside(self.given, *self.loosest).any():
+            found = self.search.told(self.search.simple())
+        self.passed_by = found or self.passed_by
+        return wrong & (found is None)
 
+    def pass_if_reproduced(self) -> bool:
+        """Whether some precision for each unwritten step gives the answer digit for digit.
 
-def _makes_up_one(answer: Answer, wrong: Array) -> Array:
-    """The rows in which one weight was taken as 1 minus the others, which are right."""
-    with np.errstate(all="ignore"):
-        sums_to_one = np.abs(answer.values.sum(axis=1) - 1) < 1e-9
-    impossible = wrong & (answer.values <= 0)
-    return np.asarray(sums_to_one & (wrong.sum(axis=1) == 1) & ~impossible.any(axis=1))
+        The search takes up to a second, so it is for answers that no plain mistake explains.
+        """
+        if self.fixed or self.own.shape != self.given.shape or not self.precision.on_paper:
+            return False
+        is_spread = 4 * (~self.is_at(self.own)).sum() > self.answer.filled.sum()
+        orders = (self.with_change(order, self.earlier) for order in self._orders.values())
+        for worked in (self, *orders) if is_spread else ():
+            if worked.search.places and not outside(self.given, *worked.loosest).any():
+                if found := worked.search.told(worked.search.mixed()):
+                    self.wrong, self.passed_by = np.zeros_like(self.wrong), found
+                    return True
+        return False
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def wrong(self) -> Array:
+        if self.own.shape != self.given.shape:
+            return np.asarray(~np.isnan(self.given))
+        if self.is_plainly_right:
+            return np.zeros(self.given.shape, dtype=bool)
+        off = ~self.is_at(self.own) & ~self.is_at(self.exact)
+        wrong: Array = (
+            off & outside(self.given, *self.accepted) & outside(self.given, *self._ranges[1])
+        )
+        if self.fixed:
+            return wrong
+        if self.step.op.normalizes and (made_up := self._makes_up_one(wrong)).any():
+            wrong, self.passed_by = wrong & ~made_up[:, None], Message("rounding.makes-up")
+        impossible = self.bad_sums & ~wrong.any(axis=1)
+        if wrong.any():
+            wrong = self._excuse(wrong)
+        if impossible.any() and not self.change and self.search.simple():
+            return wrong
+        return np.asarray(wrong | (off & impossible[:, None]))
+
+    def reason(self, with_search: bool) -> Message | None:
+        """Why a right answer is not the exact value, rightly rounded."""
+        if self.wrong.any() or self.fixed or self.is_at(self.exact).all():
+            return None
+        if self.is_plainly_right:
+            return Message("rounding.own")
+        if with_search and not self.passed_by:
+            return self.search.told(self.search.simple()) or Message("rounding.in-range")
+        return self.passed_by or Message("rounding.in-range")

@@ -1,25 +1,28 @@
 """A verdict for each answered step: correct, wrong, or follow-through."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Problem, Step, Trace, evaluate
+from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Problem, Step, Trace, build, evaluate
+from attncalc.engine.builder import with_averages
+from attncalc.engine.ops.copies import Given
 from attncalc.marking.answers import Answer, misshapen
 from attncalc.marking.diagnosis import Detective, Diagnosis
 from attncalc.marking.methods import other_forms
-from attncalc.marking.precision import distance, precision_of
+from attncalc.marking.precision import distance
 from attncalc.marking.properties import broken_properties
-from attncalc.marking.rewrites import attempt, sibling
-from attncalc.marking.simulated_rounding import Written
-from attncalc.marking.tolerance import Fixed, Judge
+from attncalc.marking.ranges import Earlier, Fixed
+from attncalc.marking.reworking import Reworker, Start
+from attncalc.marking.rewrites import sibling
+from attncalc.marking.suspects import Suspects
+from attncalc.marking.tolerance import Judgement
 from attncalc.messages import Message
 from attncalc.present.notation import Notation
 from attncalc.solve.solution import require_affordable
 
 Verdict = Literal["correct", "wrong", "follow-through"]
-_NO_DIAGNOSIS = Diagnosis([], [], None)
 _HIDES = -100  # low enough for a cell that is indeed hidden
 _MEANS_HIDDEN = -999  # people write -1e9, -1e4 or -9999 for -inf
 
@@ -30,10 +33,26 @@ class Mark(NamedTuple):
     verdict: Verdict
     expected: Array
     cells: Array  # those that are wrong; or for follow-through, those that differ
-    own: Trace  # up to this step, from the learner's earlier values
-    diagnosis: Diagnosis = _NO_DIAGNOSIS
+    judgement: Judgement
+    diagnosis: Diagnosis = Diagnosis()
     properties: tuple[Message, ...] = ()
     method: str | None = None  # the other method in whose form the step was written
+
+    @property
+    def own(self) -> Trace:
+        """Up to this step, starting from the learner's earlier values."""
+        reworker, values = self.judgement.reworker, self.judgement.own_values
+        starts = self.judgement.earlier.written
+        worked = {step.id for step in reworker.unwritten(self.step.id, starts)}
+        steps = [
+            step
+            if step.id in worked
+            else step._replace(op=Given(values[step.id]), inputs=()).resized(*values[step.id].shape)
+            for step in reworker.chain(self.step.id, starts)
+        ]
+        return Trace(
+            Plan(steps, [self.step.id]), Arithmetic(), values if starts else reworker.exact
+        )
 
 
 class Marking(NamedTuple):
@@ -46,162 +65,153 @@ class Marking(NamedTuple):
         return next((mark for mark in self.marks if mark.verdict == "wrong"), None)
 
 
-class _Marker:
-    def __init__(
-        self, problem: Problem, plan: Plan, answers: Mapping[str, Answer], fixed: Fixed | None
-    ) -> None:
-        self.problem, self.plan, self.judge = problem, plan, Judge(fixed)
-        needed = [*answers, *(m.id for k in answers if (m := sibling(plan, plan[k], "masked")))]
-        reached, calc = plan.leading_to(needed), Arithmetic()
-        require_affordable(reached, calc, set(), copies=4)
-        self.truth = evaluate(reached, calc)
-        self.answers = {key: self._with_hidden(plan[key], a) for key, a in answers.items()}
-        self.own: dict[str, tuple[Array, Array]] = {}  # values, and how far each may be rounded
-        self.wrong: set[str] = set()
+class Examiner:
+    """Marks any number of answers to one problem."""
+
+    def __init__(self, problem: Problem, fixed: Fixed | None = None) -> None:
+        self.problem, self.fixed = problem, fixed
+        self.plan = with_averages(build(problem))
+        self.reworker = Reworker(self.plan, {})
+        self.suspects = Suspects(self.reworker)
+
+    def _work_out(self, ids: Iterable[str]) -> None:
+        needed = {
+            step.id
+            for key in ids
+            for step in (self.plan[key], sibling(self.plan, self.plan[key], "masked"))
+            if step
+        }
+        if not needed <= self.reworker.exact.keys():
+            reached, calc = self.plan.leading_to([*needed, *self.reworker.exact]), Arithmetic()
+            require_affordable(reached, calc, set(), copies=4)
+            self.reworker.exact = evaluate(reached, calc).values
 
     def _with_hidden(self, step: Step, answer: Answer) -> Answer:
         """A hugely negative score as -inf, and a mask that was applied early as right."""
-        expected, given = self.truth.values[step.id], answer.values
-        if step.kind.holds != "scores" or given.shape != step.shape:
+        expected, given = self.reworker.exact[step.id], answer.values
+        if step.kind.holds != "scores" or given.shape != step.shape or not (given <= _HIDES).any():
             return answer
-        with np.errstate(all="ignore"):
-            huge = (given <= _MEANS_HIDDEN) & (
-                (expected == HIDDEN) | (given < -100 * np.abs(expected))
-            )
+        huge = (given <= _MEANS_HIDDEN) & ((expected == HIDDEN) | (given < -100 * np.abs(expected)))
         masked = sibling(self.plan, step, "masked")
-        hidden = self.truth.values[masked.id] == HIDDEN if masked else np.zeros_like(huge)
+        hidden = self.reworker.exact[masked.id] == HIDDEN if masked else np.zeros_like(huge)
         excused = (given <= _HIDES) & hidden | (given == HIDDEN) & (expected < -1e8)
         return answer._replace(values=np.where(excused, expected, np.where(huge, HIDDEN, given)))
 
-    def with_own(self, plan: Plan) -> Plan:
-        """The plan, starting afresh from each value that the learner wrote."""
-        steps = []
-        for key, (values, reach) in self.own.items():
-            whole = not np.isnan(values).any()
-            step = plan[key]
-            op = Written(step.op, values, reach)
-            steps.append(
-                step._replace(op=op, inputs=() if whole else step.inputs).resized(*values.shape)
-            )
-        return plan.replacing(steps)
+    @np.errstate(all="ignore")
+    def mark(self, answers: Mapping[str, Answer]) -> Marking:
+        self._work_out(answers)
+        paper = _Paper(self, {k: self._with_hidden(self.plan[k], a) for k, a in answers.items()})
+        return Marking(self.problem, self.plan, paper.marks())
 
-    def _with_more_digits(self) -> Plan:
-        """The plan for someone who wrote those steps down short, but carried on with more."""
-        steps = []
-        for key in self.own:
-            answer, step = self.answers[key], self.plan[key]
-            if answer.values.shape == step.shape:
-                values = np.where(answer.filled, self.truth.values[key], np.nan)
-                reach = np.where(answer.decimals > 0, precision_of(answer).half_unit / 5, 0)
-                steps.append(step._replace(op=Written(step.op, values, reach)))
-        return self.plan.replacing(steps)
 
-    def _own_trace(self, step: Step) -> Trace:
-        plan = self.with_own(self.plan).leading_to([step.id])
-        if not any(key in plan for key in self.own):
-            return self.truth
-        values = attempt(plan, step.id, Arithmetic())
-        return Trace(plan, self.truth.calc, values) if values else self.truth
+class _Paper:
+    """One learner's answers, marked in order."""
 
-    def _is_right(self, plan: Plan, step: Step) -> bool:
-        answer, values = self.answers[step.id], attempt(plan, step.id, Arithmetic())
-        if not values or values[step.id].shape != answer.values.shape:
-            return False
-        return not self.judge.wrong_cells(plan, plan[step.id], answer, values[step.id]).any()
+    def __init__(self, examiner: Examiner, answers: Mapping[str, Answer]) -> None:
+        self.examiner, self.answers = examiner, answers
+        self.plan, self.reworker = examiner.plan, examiner.reworker
+        self.written: dict[str, Start] = {}
+        self.exact: dict[str, Start] = {}
+        self.behind: dict[str, Start] = {}
+        self.tainted: set[str] = set()  # the wrong steps, and all that follow from them
 
-    def _other_method(self, step: Step) -> str | None:
-        for form in other_forms(self.plan, step):
-            if self._is_right(self.with_own(form.plan), step) or self._is_right(form.plan, step):
-                if not form.needs_sequel or any(
-                    self._is_right(self.plan, later)
-                    for later in map(self.plan.__getitem__, self.answers)
-                    if later.id != step.id
-                    and (later.name == "scaled" or step.id in self.plan.leading_to([later.id]))
-                ):
+    def _judgement(self, step: Step) -> Judgement:
+        used = [s.id for s in self.reworker.chain(step.id, self.written)]
+        starts = (
+            {k: held[k] for k in used if k in held}
+            for held in (self.written, self.exact, self.behind)
+        )
+        earlier = Earlier(next(starts), next(starts), next(starts), step.id not in self.tainted)
+        return Judgement(self.reworker, step, self.answers[step.id], earlier, self.examiner.fixed)
+
+    def _has_right_sequel(self, step: Step) -> bool:
+        return any(
+            not Judgement(
+                self.reworker, later, self.answers[later.id], Earlier(), self.examiner.fixed
+            ).wrong.any()
+            for later in map(self.plan.__getitem__, self.answers)
+            if later is not step
+            and (later.name == "scaled" or step.id in self.plan.leading_to([later.id]))
+        )
+
+    def _other_method(self, judgement: Judgement) -> str | None:
+        for form in other_forms(self.plan, judgement.step):
+            if not judgement.with_change(form.change, judgement.earlier).wrong.any():
+                if not form.needs_sequel or self._has_right_sequel(judgement.step):
                     return form.name
         return None
 
-    def _diagnose(self, step: Step, own: Trace, cells: Array) -> Diagnosis:
-        rows = np.asarray(cells.any(axis=1))
-        case = (step, self.answers[step.id], own.values[step.id], rows)
-        return Detective(self.plan, self.with_own, self.judge, *case).diagnose()
+    @staticmethod
+    def _carried_over(judgement: Judgement, expected: Array) -> Array:
+        """The cells that an earlier mistake has moved away from the exact result."""
+        if judgement.given.shape != expected.shape:
+            return judgement.answer.filled
+        off, slack = distance(judgement.given, expected), judgement.slack(expected)
+        differs = off > (
+            slack
+            if judgement.fixed
+            else 2 * slack + 1e-5 * np.abs(np.nan_to_num(expected, neginf=0))
+        )
+        return np.asarray(differs & (distance(judgement.given, judgement.own) < off))
 
-    def _carried_over(self, step: Step, from_own: Array) -> Array:
-        """The cells that an earlier slip has moved away from the exact result."""
-        answer, expected = self.answers[step.id], self.truth.values[step.id]
-        off = distance(answer.values, expected)
-        if self.judge.fixed:
-            differs = self.judge.wrong_cells(self.plan, step, answer, expected)
-        else:
-            size = np.abs(np.nan_to_num(expected, neginf=0))
-            differs = off > 2 * precision_of(answer).half_unit + 1e-5 * size
-        return np.asarray(differs & (distance(answer.values, from_own) < off))
+    def _right(self, mark: Mark) -> Mark:
+        if mark.step.id not in self.tainted:
+            return mark
+        carried = self._carried_over(mark.judgement, mark.expected)
+        return mark._replace(verdict="follow-through", cells=carried) if carried.any() else mark
 
     def _mark(self, step: Step) -> Mark:
-        answer, expected, own = (
-            self.answers[step.id],
-            self.truth.values[step.id],
-            self._own_trace(step),
-        )
-        mark = Mark(step, answer, "correct", expected, np.zeros(answer.values.shape, bool), own)
-        from_own = own.values[step.id]
-        if answer.values.shape != step.shape:
-            if from_own.shape == answer.values.shape and self._is_right(own.plan, step):
-                return mark._replace(verdict="follow-through", cells=answer.filled)
-            diagnosis = self._diagnose(step, own, answer.filled)
-            if not diagnosis.explanations:
-                raise misshapen(answer, step, self.problem)
-            return mark._replace(verdict="wrong", cells=answer.filled, diagnosis=diagnosis)
-        if from_own.shape != step.shape:
-            own, from_own = self.truth, expected
-
-        wrong = self.judge.wrong_cells(own.plan, step, answer, from_own)
-        if own is not self.truth and wrong.any():
-            wrong &= self.judge.wrong_cells(self._with_more_digits(), step, answer, expected)
-        if not wrong.any():
-            if self.wrong.isdisjoint(self.plan.leading_to([step.id]).steps):
-                return mark
-            carried = self._carried_over(step, from_own)
-            return mark._replace(verdict="follow-through", cells=carried) if carried.any() else mark
-        if method := self._other_method(step):
-            return mark._replace(method=method)
-        notation = Notation(self.problem, self.plan)
-        return mark._replace(
-            verdict="wrong",
-            cells=wrong,
-            own=own,
-            diagnosis=self._diagnose(step, own, wrong),
-            properties=tuple(broken_properties(step, answer, wrong, own, notation)),
-        )
+        answer, expected = self.answers[step.id], self.reworker.exact[step.id]
+        judgement, problem = self._judgement(step), self.examiner.problem
+        mark = Mark(step, answer, "correct", expected, judgement.wrong, judgement)
+        if not judgement.wrong.any():
+            return self._right(mark)
+        has_shape = answer.values.shape == step.shape
+        if has_shape and (method := self._other_method(judgement)):
+            return mark._replace(method=method, cells=np.zeros(step.shape, dtype=bool))
+        diagnosis = Detective(self.examiner.suspects, judgement).diagnosis()
+        if not diagnosis.is_plain and judgement.pass_if_reproduced():
+            return self._right(mark._replace(cells=judgement.wrong))
+        if not diagnosis.explanations and answer.values.shape != judgement.own.shape:
+            raise misshapen(answer, step, problem)
+        mark = mark._replace(verdict="wrong", diagnosis=diagnosis)
+        if not has_shape:
+            return mark
+        broken = broken_properties(step, answer, mark.cells, mark.own, Notation(problem, self.plan))
+        return mark._replace(properties=tuple(broken))
 
     def _adopt(self, mark: Mark) -> None:
         """Later steps start from this one's values; blanks follow the mistake that was found."""
-        answer, replay = mark.answer, mark.diagnosis.replay
-        if mark.verdict == "wrong":
-            self.wrong.add(mark.step.id)
-        if mark.method:
-            return
+        key, answer, judgement = mark.step.id, mark.answer, mark.judgement
+        replay = mark.diagnosis.replay
         values = answer.values if replay is None else np.where(answer.filled, answer.values, replay)
-        # The learner may have gone on with more digits than they wrote. Those digits are known only
-        # where the value is the exact one rounded to two decimals; elsewhere, allow half a unit.
-        half_unit = precision_of(answer).half_unit
-        unknown = answer.decimals > 0
+        self.written[key] = Start.at(values)
         if values.shape == mark.expected.shape:
-            off = distance(answer.values, mark.expected)
-            unknown &= (off > half_unit).any() | ((answer.decimals > 2) & (off > 1e-12))
-        reach = np.where(unknown, half_unit, 0)
-        self.own[mark.step.id] = (values, reach)
+            self.exact[key] = Start.at(np.where(np.isnan(values), np.nan, mark.expected))
+        # The learner may have gone on with more digits than they wrote. Those are known where the
+        # step is rightly rounded.
+        if judgement.earlier.is_sound and mark.verdict == "correct" and judgement.is_plainly_right:
+            near = (values, judgement.own, judgement.exact)
+            ends = [np.where(judgement.is_at(value), value, values) for value in near[1:]]
+            low, high = (
+                np.where(answer.filled, pick.reduce([values, *ends]), np.nan)
+                for pick in (np.minimum, np.maximum)
+            )
+            self.behind[key] = Start(low, high, self.written[key].is_whole)
+        else:
+            self.behind[key] = Start.at(
+                values, np.where(answer.decimals > 0, judgement.precision.half_unit, 0)
+            )
 
     def marks(self) -> list[Mark]:
         marks = []
         for step in self.plan:
+            if not self.tainted.isdisjoint(step.inputs):
+                self.tainted.add(step.id)
             if step.id in self.answers:
-                marks.append(self._mark(step))
-                self._adopt(marks[-1])
+                marks.append(mark := self._mark(step))
+                if mark.verdict == "wrong":
+                    self.tainted.add(step.id)
+                if not mark.method:
+                    self._adopt(mark)
         return marks
-
-
-def mark(
-    problem: Problem, plan: Plan, answers: Mapping[str, Answer], fixed: Fixed | None = None
-) -> Marking:
-    return Marking(problem, plan, _Marker(problem, plan, answers, fixed).marks())

@@ -6,7 +6,7 @@ from attncalc.document import Paragraph
 from attncalc.engine import Step
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.report import Reporter
-from attncalc.marking.verdicts import mark
+from attncalc.marking.verdicts import Examiner
 from attncalc.messages import InputError, Tell
 from attncalc.present.display import Display
 from attncalc.quiz.papers import Papers
@@ -24,6 +24,7 @@ class Tutor:
     ) -> None:
         self.papers, self.ask, self.show, self.tell, self.say = papers, ask, show, tell, papers.say
         self.reader = AnswerReader(papers.problem, papers.plan, Context(), None)
+        self.examiner = Examiner(papers.problem)
         self.answers: dict[str, Answer] = {}
 
     def _row(self, step: Step, label: str) -> tuple[Scalar, Node]:
@@ -54,7 +55,7 @@ class Tutor:
                 self.show(Paragraph(self.say("quiz.skipped"), "note"))
                 return "wrong" if step.id in self.answers else "unfinished"
             self.answers[step.id] = answer
-            marking = mark(papers.problem, papers.plan, self.answers)
+            marking = self.examiner.mark(self.answers)
             last = marking.marks[-1]
             again = last.verdict == "wrong" and tries_left > 0
             brief = again or last.verdict == "correct"

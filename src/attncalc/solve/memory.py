@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 
 from attncalc.messages import InputError, Message
@@ -37,8 +36,7 @@ def with_advice(error: InputError, ways: Iterable[str]) -> InputError:
     advice = [Message(f"solve.less-{way}") for way in ways]
     if not advice:
         return error.suggest("solve.less-input")
-    either = reduce(lambda first, second: Message("solve.or", first=first, second=second), advice)
-    return error.suggest("solve.ask-for-less", ways=either)
+    return error.suggest("solve.ask-for-less", ways=Message.joined(advice, "solve.or"))
 
 
 def require_memory(needed: int, ways: Iterable[str] = ()) -> None:

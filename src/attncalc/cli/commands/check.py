@@ -57,9 +57,9 @@ def command(
     """
     from attncalc.cli import inputs
     from attncalc.cli.destination import Destination
+    from attncalc.marking.ranges import Fixed
     from attncalc.marking.report import Reporter
     from attncalc.marking.submissions import Marker
-    from attncalc.marking.tolerance import Fixed
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
     from attncalc.solve.view import View

@@ -34,13 +34,10 @@ class Edited(Copy):
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         whole = Region(np.arange(len(self.values)), at.columns)
         blank = np.isnan(self.values)
-        cells = self.written(calc, np.where(blank, 0, self.values))
+        cells = calc.take(np.where(blank, 0, self.values))
         if blank.any():
             cells = np.where(blank, self.original.apply(calc, whole, *inputs), cells)
         return cells[..., at.rows, :]
-
-    def written(self, calc: Arithmetic, values: Array) -> Array:
-        return calc.take(values)
 
     def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
         return True
@@ -76,7 +73,10 @@ class Concatenate(Copy):
     """The heads side by side."""
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
-        return np.concatenate(inputs, axis=-1)
+        leading = np.broadcast_shapes(*(head.shape[:-1] for head in inputs))
+        return np.concatenate(
+            [np.broadcast_to(h, (*leading, h.shape[-1])) for h in inputs], axis=-1
+        )
 
     def copied_from(self) -> int | None:
         return 0

@@ -1,5 +1,7 @@
 """Sums and matrix products."""
 
+from functools import reduce
+
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
@@ -14,6 +16,13 @@ class Add(Elementwise):
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         return calc.add(*inputs)
+
+
+class Average(Elementwise):
+    """The mean of the heads, cell by cell."""
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        return calc.divide(reduce(calc.add, inputs), calc.exact(len(inputs)))
 
 
 class Project(Product):

@@ -16,23 +16,16 @@ def require_sums(at: Region, totals: Array, sizes: Array) -> None:
 
 
 class Normalize(Elementwise):
-    """Each row divided by its sum. A row with nothing to sum gives zeros."""
+    """Each row becomes shares of 1."""
 
     normalizes = True
-
-    @staticmethod
-    def shares(calc: Arithmetic, parts: Array) -> Array:
-        totals = calc.total(parts)
-        if np.isinf(floats(totals)).any():
-            return np.full_like(parts, np.nan)  # reported as an overflow, not as weights of 0
-        return calc.divide(parts, np.where(totals == 0, calc.exact(1), totals))
 
 
 class Softmax(Normalize):
     """e^sᵢ / Σ e^sⱼ"""
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
-        return self.shares(calc, calc.exp(calc.subtract(inputs[0], calc.shift(inputs[0]))))
+        return calc.shares(calc.exp(calc.subtract(inputs[0], calc.shift(inputs[0]))))
 
 
 class DivideBySum(Normalize):
@@ -46,7 +39,7 @@ class DivideBySum(Normalize):
         sizes = np.abs(floats(parts)).max(axis=-1, keepdims=True)
         sizes[hidden.all(axis=-1, keepdims=True)] = HIDDEN
         require_sums(at, floats(calc.total(parts)), sizes)
-        return self.shares(calc, parts)
+        return calc.shares(parts)
 
 
 def _scrambled(counters: Array) -> Array:

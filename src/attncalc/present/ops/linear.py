@@ -25,6 +25,17 @@ class _Add(Entry[linear.Add]):
         return [eq.plus(*(w.input(self.step, row, side)[column] for side in (0, 1)))]
 
 
+class _Average(Entry[linear.Average]):
+    formula, sentence = "mean({0})", "average"
+
+    def title(self) -> Line:
+        return self.say("ops.name-average")
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        heads = [w.trace.row(head, row)[column] for head in self.step.inputs]
+        return [eq.over(w.sum(np.array(heads)), len(heads))]
+
+
 class _Product(Entry[AnOp]):
     def right_side(self, inputs: list[str]) -> str:
         factors = self.formula.format(*inputs).split("·")

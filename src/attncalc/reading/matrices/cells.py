@@ -28,7 +28,7 @@ def is_word(text: str) -> bool:
     if re.fullmatch(_FAILED_NUMBER, narrow(text), re.DOTALL):
         return False
     try:
-        parse_number(text)
+        parse_number(text, is_answer=True)
     except (NotANumber, OverflowError):
         return True
     return text.lower() in ("e", "pi")

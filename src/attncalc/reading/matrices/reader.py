@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,13 @@ from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, suggest_among
 from attncalc.reading.keys import FILE_KEYS
 from attncalc.reading.syntax.json_tree import spelled_out
-from attncalc.reading.syntax.numbers import NotANumber, decimals_typed, narrow, parse_number
+from attncalc.reading.syntax.numbers import (
+    NotANumber,
+    decimals_typed,
+    last_form,
+    narrow,
+    parse_number,
+)
 from attncalc.reading.syntax.tree import Entries, Items, Node, Numbers, Scalar, Source
 from attncalc.text import shape_text
 
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
 Cells = Literal["numbers", "scores", "flags", "answers"]
 FRACTION = -1  # in place of a count of decimals, for a number such as 1/3
 BINARY = 99  # likewise, for a number from an array file
+ROUNDED_FRACTION = -3  # likewise, for a form with rounded numbers in it, such as 1.65/6.62
 NAN = -2  # likewise, for an answer of NaN. Its value is +inf, since NaN stands for a blank
 _FLAGS = {"true": 1.0, "false": 0.0}
 _NOT_PLAIN = re.compile(r"[^-+.0-9eE,]")
@@ -75,7 +82,7 @@ class MatrixReader:
         self.context = context
         self.key = key
         self.cells = cells
-        self._decimals: list[int] = []
+        self._decimals: list[Any] = []  # of each cell, or of many at once
         self._names: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
         self._caption = ""
 
@@ -92,12 +99,19 @@ class MatrixReader:
             values = self._array(node)
         if not values.size:
             raise node.error("matrix.empty")
-        decimals = np.reshape(self._decimals, values.shape) if self.cells == "answers" else None
+        decimals = (
+            np.hstack(self._decimals).reshape(values.shape) if self.cells == "answers" else None
+        )
         return Grid(node, values, decimals, *self._names, by_token, self._caption)
 
     def _array(self, node: Node) -> Array:
         if isinstance(node, Numbers):
-            if node.raw and self.cells in ("answers", "flags"):
+            if node.raw and self.cells == "answers":
+                self._decimals.append(_decimals_of_row(node.raw))
+                return node.values
+            if node.raw and (
+                self.cells == "flags" or (self.cells == "numbers" and "n" in node.raw)
+            ):
                 return self._array(spelled_out(node))
             return self._checked(node, node.values)
         if isinstance(node, Entries):
@@ -108,7 +122,7 @@ class MatrixReader:
             return self._items(node)
         assert isinstance(node, Scalar)
         if node.style != "cell" and re.search(_SEPARATORS, narrow(node.text).strip()):
-            if "\n" in node.raw.strip() or not _is_number(node.text):
+            if "\n" in node.raw.strip() or not _is_number(node.text, self.cells):
                 return self._pasted(node)
         return np.array(self.cell(node))
 
@@ -128,7 +142,7 @@ class MatrixReader:
             except ValueError:
                 pass  # the slow way below finds the cell and says what is wrong with it
         tuples = texts and texts[0].startswith("(") and ")" not in texts[0]
-        if node.bracketed and (tuples or any(_is_loose(item) for item in node.items)):
+        if node.bracketed and (tuples or any(_is_loose(item, self.cells) for item in node.items)):
             return self._pasted(node)  # MATLAB's or NumPy's brackets, which YAML misreads
         return self._stack(node, node.items)
 
@@ -207,7 +221,7 @@ class MatrixReader:
         if values.dtype.kind != "f" or values.dtype.itemsize > 8:
             values = values.astype(np.float64)
         if self.cells == "answers":
-            self._decimals += np.where(np.isnan(values), NAN, BINARY).ravel().tolist()
+            self._decimals.append(np.where(np.isnan(values), NAN, BINARY).ravel())
             return np.where(np.isnan(values), np.inf, values)  # a NaN from code is wrong, not blank
         good = (values == 0) | (values == 1) if self.cells == "flags" else np.isfinite(values)
         if self.cells == "scores":
@@ -221,8 +235,11 @@ class MatrixReader:
     def cell(self, node: Scalar) -> float:
         text = narrow(node.text).strip()
         if self.cells == "answers":
-            decimals = decimals_typed(text)
-            self._decimals.append(FRACTION if decimals is None else decimals)
+            decimals, form = (
+                decimals_typed(last_form(text)),
+                ROUNDED_FRACTION if "." in text else FRACTION,
+            )
+            self._decimals.append(form if decimals is None else decimals)
             if text == "?":
                 return math.nan
             if re.fullmatch(_NAN, text):
@@ -232,7 +249,7 @@ class MatrixReader:
             return -math.inf
         if self.cells == "flags" and text.lower() in _FLAGS:
             return _FLAGS[text.lower()]
-        value = read_number(node, self.key, self.context)
+        value = read_number(node, self.key, self.context, self.cells == "answers")
         if self.cells == "flags" and value not in (0, 1):
             raise node.error("matrix.flag", key=self.key, text=text)
         if math.isinf(value) and self.cells != "answers" and (value > 0 or self.cells != "scores"):
@@ -240,27 +257,40 @@ class MatrixReader:
         return value
 
 
-def _is_number(text: str) -> bool:
+def _decimals_of_row(row: str) -> Array:
+    """For a long row of JSON, in bulk."""
+    text = np.frombuffer("".join(row[1:-1].split()).encode() + b",", dtype=np.uint8)
+    ends, points = np.flatnonzero(text == ord(",")), np.flatnonzero(text == ord("."))
+    decimals = np.zeros(len(ends), dtype=int)
+    owners = np.searchsorted(ends, points)
+    decimals[owners] = np.minimum(ends[owners] - points - 1, BINARY)
+    for cell in np.searchsorted(ends, np.flatnonzero(text | 32 == ord("e"))):
+        typed = text[ends[cell - 1] + 1 if cell else 0 : ends[cell]].tobytes().decode()
+        decimals[cell] = decimals_typed(typed)
+    return decimals
+
+
+def _is_number(text: str, cells: Cells) -> bool:
     try:
-        parse_number(text)
+        parse_number(text, is_answer=cells == "answers")
     except (NotANumber, OverflowError):
         return False
     return True
 
 
-def _is_loose(item: Node) -> bool:
+def _is_loose(item: Node, cells: Cells) -> bool:
     return (
         isinstance(item, Scalar)
         and not item.style
         and bool(re.search(r"[\s;]", narrow(item.text)))
-        and ("\n" in item.raw or not _is_number(item.text))
+        and ("\n" in item.raw or not _is_number(item.text, cells))
     )
 
 
-def read_number(node: Scalar, key: str, context: Context) -> float:
+def read_number(node: Scalar, key: str, context: Context, is_answer: bool = False) -> float:
     text = narrow(node.text).strip()
     try:
-        value = parse_number(text)
+        value = parse_number(text, is_answer=is_answer)
     except OverflowError:
         raise node.error("matrix.too-large", key=key, text=text[:40]) from None
     except NotANumber:

@@ -12,7 +12,7 @@ _SPACE = re.compile(r"\s*")
 _LITERAL = re.compile(r"[-+.\w]+")
 _DECODER = json.JSONDecoder(strict=False)
 _LONG_ROW = 200  # characters; a shorter row is read cell by cell, which keeps positions
-_NOT_NUMBERS = '["{ntfNI'  # the first letters of everything else that JSON has
+_NOT_NUMBERS = '["{tfNI'  # the first letters of everything else that JSON has, but for null
 
 
 class NotJson(ValueError):
@@ -46,7 +46,9 @@ def _long_row(source: Source, start: int) -> Node | None:
         values = np.array(json.loads(text[start:end]), dtype=np.float64)
     except (ValueError, OverflowError):
         return None
-    return Numbers(source, start, end, values) if np.isfinite(values).all() else None
+    if np.isinf(values).any():
+        return None
+    return Numbers(source, start, end, np.where(np.isnan(values), -np.inf, values))  # null hides
 
 
 def _value(source: Source, start: int, depth: int) -> Node:

@@ -6,12 +6,14 @@
     sum     = number {sign number}
 
 A bare `1 - 2` is no number: in a row without commas it could as well be two.
+
+An answer may be any `sum`, with functions, percentages, superscripts and products such as `3e^2`.
 """
 
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from attncalc.reading import limits
 
@@ -23,6 +25,12 @@ _CLOSERS = {"(": ")", "{": "}"}
 _ROOTS = {"√", "sqrt", "\\sqrt", "math.sqrt", "np.sqrt"}
 _FRACTIONS = {"\\frac", "\\dfrac", "\\tfrac"}
 _EXPONENTIALS = {"exp", "\\exp", "math.exp", "np.exp"}
+_FUNCTIONS: dict[str, Callable[[float], float]] = {
+    **{name: getattr(math, name) for name in ("sin", "cos", "tan", "tanh")},
+    "ln": math.log,
+    **dict.fromkeys(("sigmoid", "σ", "sigma"), lambda x: (1 + math.tanh(x / 2)) / 2),
+}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _WRAPPERS = {"np.float32(", "np.float64(", "np.int32(", "np.int64("}
 _TIMES = {"*", "×", "·", "\\cdot", "\\times"}
 _CONSTANTS = {"e": math.e, "pi": math.pi, "π": math.pi, "\\pi": math.pi}
@@ -46,8 +54,9 @@ def narrow(text: str) -> str:
 
 
 def decimals_typed(text: str) -> int | None:
-    """How many decimals a plain number shows: 2 for 0.50, 5 for 1.2e-4, None for 1/2."""
+    """How many decimals a plain number shows: 2 for 0.50 and 27%, 5 for 1.2e-4, None for 1/2."""
     text = narrow(text).strip().lower()
+    text = text.rstrip("% \\") + "e-2" if text.endswith("%") else text
     if not _PLAIN.fullmatch(text):
         return None
     digits, _, exponent = text.partition("e")
@@ -55,7 +64,8 @@ def decimals_typed(text: str) -> int | None:
 
 
 class _Parser:
-    def __init__(self, text: str, names: Mapping[str, float]) -> None:
+    def __init__(self, text: str, names: Mapping[str, float], is_answer: bool) -> None:
+        self.is_answer = is_answer
         text = re.sub(r"(\\[dt]?frac)\s*(\d)(\d)", r"\1{\2}{\3}", text)
         if re.search(r"\\sqrt\s*\d\d", text):  # TeX takes one digit, a reader all
             raise NotANumber
@@ -74,22 +84,41 @@ class _Parser:
     def sign(self) -> int:
         return -1 if self.peek() in ("+", "-") and self.take() == "-" else 1
 
-    def number(self) -> float:
-        value = self.sign() * self.factor(may_touch_root=True)
-        while self.peek() == "/" or self.peek() in _TIMES:
-            if self.take() == "/":
-                value /= self.sign() * self.factor(may_touch_root=False)  # 1/2√2 reads two ways
-            else:
-                value *= self.sign() * self.factor(may_touch_root=True)
+    def sum(self) -> float:
+        value = self.number()
+        while self.peek() in ("+", "-"):
+            value += self.number()
         return value
 
-    def factor(self, may_touch_root: bool) -> float:
+    def touches(self) -> bool:
+        """Whether a factor follows with no sign and no space before it, as in 2√3."""
+        token = self.peek()
+        if not token or self.matches[-1][0][0].isspace():
+            return False
+        starts_factor = (
+            token in ("(", *self.names, *_EXPONENTIALS) or token.lstrip("\\") in _FUNCTIONS
+        )
+        return token in _ROOTS or (self.is_answer and starts_factor)
+
+    def number(self) -> float:
+        value = self.sign() * self.factor(may_touch=True)
+        while self.peek() == "/" or self.peek() in _TIMES:
+            if self.take() == "/":
+                value /= self.sign() * self.factor(may_touch=False)  # 1/2√2 reads two ways
+            else:
+                value *= self.sign() * self.factor(may_touch=True)
+        return value
+
+    def factor(self, may_touch: bool) -> float:
         value = self.atom()
         if self.peek() in ("^", "**"):
             self.take()
             value = math.pow(value, self.sign() * self.atom())
-        if may_touch_root and self.peek() in _ROOTS and not self.matches[-1][0][0].isspace():
-            value *= self.atom()
+        if self.is_answer and self.peek() == "%":
+            self.take()
+            value /= 100
+        if may_touch and self.touches():
+            value *= self.factor(may_touch) if self.is_answer else self.atom()
         return value
 
     def atom(self) -> float:
@@ -97,9 +126,7 @@ class _Parser:
         if _PLAIN.fullmatch(token):
             return float(token)
         if token in _CLOSERS or token in _WRAPPERS:
-            value = self.number()
-            while self.peek() in ("+", "-"):
-                value += self.number()
+            value = self.sum()
             if self.take() != _CLOSERS[token[-1]]:
                 raise NotANumber
             return value
@@ -109,6 +136,8 @@ class _Parser:
             return self.atom() / self.atom()
         if token in _EXPONENTIALS:
             return math.exp(self.atom())
+        if self.is_answer and token.lstrip("\\") in _FUNCTIONS:
+            return _FUNCTIONS[token.lstrip("\\")](self.atom())
         if token in self.names:
             return self.names[token]
         if len(token) == 1 and unicodedata.name(token, "").startswith("VULGAR FRACTION"):
@@ -116,9 +145,23 @@ class _Parser:
         raise NotANumber
 
 
-def parse_number(text: str, names: Mapping[str, float] = {}) -> float:
+def last_form(text: str) -> str:
+    """The value that a student ends on: 0.27 in `1/(1+e) ≈ 0.27`."""
+    return re.split(r"[≈=~]|\\approx", text)[-1].strip()
+
+
+def _in_plain_signs(text: str) -> str:
+    if re.search(r"[\w)%] +[-+]\S", re.sub(r"\([^()]*\)", "0", text)):  # 1 -2 is two numbers
+        raise NotANumber
+    text = re.sub("[⁰¹²³⁴-⁹⁻⁺]+", lambda power: f"^({power[0].translate(_SUPERSCRIPTS)})", text)
+    # In (2e+1)/(e+1) the e is Euler's number, and no power of ten.
+    signs = "-+" if re.search(r"(?<![\da-z.])e(?![a-z])|e\^", text) else "+"
+    return re.sub(rf"(?<=\d)e(?=[{signs}][1-9])", "(e)", text).replace("\\%", "%")
+
+
+def parse_number(text: str, names: Mapping[str, float] = {}, is_answer: bool = False) -> float:
     """The value, infinite only if so spelled. Raises NotANumber or OverflowError."""
-    text = narrow(text).strip().lower()
+    text = (last_form(narrow(text)) if is_answer else narrow(text)).strip().lower()
     if len(text) > limits.NUMBER_LENGTH:
         raise NotANumber
     if _PLAIN.fullmatch(text):
@@ -128,10 +171,10 @@ def parse_number(text: str, names: Mapping[str, float] = {}) -> float:
     elif text.count("(") + text.count("{") + text.count("√") > limits.DEPTH:
         raise NotANumber
     else:
-        parser = _Parser(text, names)
+        parser = _Parser(_in_plain_signs(text) if is_answer else text, names, is_answer)
         try:
-            value = parser.number()
-        except (ZeroDivisionError, ValueError):
+            value = parser.sum() if is_answer else parser.number()
+        except (ZeroDivisionError, ValueError, RecursionError):
             raise NotANumber from None
         if parser.matches:
             raise NotANumber

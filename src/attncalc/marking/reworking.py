@@ -1,0 +1,118 @@
+"""One step worked again: from a learner's values, with some steps changed, in any arithmetic."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from attncalc.engine import Arithmetic, Array, Plan, Step
+from attncalc.messages import InputError
+
+Values = dict[str, Array]
+_ONE = 100
+_POWERS = 10.0 ** np.arange(-_ONE, _ONE)  # looking one up is quicker than a logarithm and a power
+GROSS = 0.05  # no rounding excuses a weight that is further off
+
+
+class Start(NamedTuple):
+    """What a learner wrote for a step, or the range in which it lies. A blank is NaN."""
+
+    low: Array
+    high: Array
+    is_whole: bool
+
+    @classmethod
+    def at(cls, values: Array, reach: Array | None = None) -> "Start":
+        low, high = (values, values) if reach is None else (values - reach, values + reach)
+        return cls(low, high, not np.isnan(values).any())
+
+
+Starts = Mapping[str, Start]
+
+
+class Pencil(Arithmetic):
+    """An arithmetic that is told which step it is in. This one does not round."""
+
+    step: Step
+
+    def start(self, start: Start) -> Array:
+        return start.low
+
+    def finished(self, value: Array) -> Array:
+        """What is carried forward from a whole step."""
+        return value
+
+
+def last_digit(value: Array, digits: Array, as_figures: Array) -> Array:
+    """The unit of the last of so many decimals, or significant figures."""
+    if not as_figures.any():
+        return np.asarray(10.0**-digits)
+    before_point = np.searchsorted(_POWERS, np.abs(value), "right")
+    return np.asarray(_POWERS.take(np.where(as_figures, before_point, _ONE) - digits, mode="clip"))
+
+
+def shortened(value: Array, unit: Array | float, push: Array | float = 0.5) -> Array:
+    """Rounded half up to the unit; or with a push of 0, cut off."""
+    return np.asarray(np.copysign(np.floor(np.abs(value) / unit + (push + 1e-9)) * unit, value))
+
+
+def is_endless(number: float) -> bool:
+    """Whether a constant has more decimals than anybody would write."""
+    return abs(round(number, 4) - number) > 1e-12
+
+
+class Reworker:
+    def __init__(self, plan: Plan, exact: Values) -> None:
+        self.plan, self.exact = plan, exact
+        self.reaches: dict[object, Array | None] = {}  # see habits.usual_reach; kept for a class
+        self._order = {step.id: index for index, step in enumerate(plan)}
+
+    def chain(self, step_id: str, starts: Starts, change: Iterable[Step] = ()) -> list[Step]:
+        """The steps that lead to this one, back to those that were written whole."""
+        changed = {step.id: step for step in change}
+        found, waiting = dict[str, Step](), [step_id]
+        while waiting:
+            if (key := waiting.pop()) not in found:
+                found[key] = changed.get(key) or self.plan[key]
+                if key == step_id or key not in starts or not starts[key].is_whole:
+                    waiting += found[key].inputs
+        return sorted(found.values(), key=lambda step: self._order[step.id])
+
+    def unwritten(self, step_id: str, starts: Starts, change: Iterable[Step] = ()) -> list[Step]:
+        """The steps of the chain that are worked, this one last."""
+        written = {key for key, start in starts.items() if start.is_whole} - {step_id}
+        return [step for step in self.chain(step_id, starts, change) if step.id not in written]
+
+    def values(
+        self, step_id: str, starts: Starts, change: Iterable[Step] = (), calc: Pencil | None = None
+    ) -> Values:
+        """Empty if the changed plan cannot be worked at all."""
+        known, calc = {} if calc else self.exact, calc or Pencil()
+        values: Values = {}
+        try:
+            with np.errstate(all="ignore"):
+                for step in self.chain(step_id, starts, change):
+                    start = starts.get(step.id) if step.id != step_id else None
+                    if start and start.is_whole:
+                        values[step.id] = calc.start(start)
+                        continue
+                    is_as_known = step is self.plan[step.id] and step.id in known
+                    if is_as_known and all(values[key] is known[key] for key in step.inputs):
+                        value = known[step.id]
+                    else:
+                        calc.step = step
+                        value = step.op.apply(
+                            calc, step.whole(), *map(values.__getitem__, step.inputs)
+                        )
+                        value = calc.finished(value) if step.op.computes else value
+                    if start:
+                        value = np.where(np.isnan(start.low), value, calc.start(start))
+                    values[step.id] = value
+        except (InputError, ValueError, LookupError, ArithmeticError):
+            return {}
+        return values
+
+    def value(
+        self, step_id: str, starts: Starts, change: Iterable[Step] = (), calc: Pencil | None = None
+    ) -> Array | None:
+        return self.values(step_id, starts, change, calc).get(step_id)

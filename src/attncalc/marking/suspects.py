@@ -1,0 +1,138 @@
+"""The mistakes that a problem allows, and what each gives. A whole class shares them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from attncalc.engine import Array, Step
+from attncalc.marking.derived import derived
+from attncalc.marking.mistakes import MISTAKES
+from attncalc.marking.precision import distance
+from attncalc.marking.reworking import Reworker, Start, Starts
+from attncalc.marking.rewrites import Guess, Instead, followed_by
+from attncalc.marking.slips import slips_in
+from attncalc.marking.variants import variants
+
+SMALL = 20_000  # cells in the steps that lead to an answer
+Tried = tuple[tuple[Guess, ...], Array]  # one mistake or two together, and the step that they give
+_UNWRITTEN = 0.02  # a slip in a step that was not handed in is one of very many
+
+
+def slipped(
+    step: Step, row: int, column: int, off: Array, name: str, sentence: str, odds: float
+) -> Guess:
+    """The step with `off` added to one row."""
+    rows = np.arange(step.shape[0])[:, None] == row
+    moved = Instead(lambda calc, at, right: np.where(rows, right + off, right))
+    return Guess(
+        name,
+        [followed_by(step, moved)],
+        odds,
+        {"step": step.id, "row": row + 1, "column": column + 1},
+        sentence,
+    )
+
+
+class Suspects:
+    def __init__(self, reworker: Reworker) -> None:
+        self.reworker, self.plan = reworker, reworker.plan
+        self._known: dict[tuple[str, bool], list[Tried]] = {}
+
+    @cached_property
+    def _classic(self) -> list[Guess]:
+        found = ((name, change) for name, ways in MISTAKES.items() for change in ways(self.plan))
+        return [Guess(name, change) for name, change in found]
+
+    @cached_property
+    def _singles(self) -> list[tuple[Guess, ...]]:
+        guesses = [*self._classic, *variants(self.plan), *derived(self.plan)]
+        return [(guess,) for guess in sorted(guesses, key=lambda guess: -guess.odds)]
+
+    def _pairs(self, worked: set[str]) -> Iterator[tuple[Guess, ...]]:
+        guesses = [g for g in self._classic if not worked.isdisjoint(s.id for s in g.change)]
+        for first, second in combinations(guesses, 2):
+            if first.name == second.name:
+                continue
+            if {step.id for step in first.change}.isdisjoint(step.id for step in second.change):
+                yield first, second
+            elif second.name == "mask-after-softmax":  # it wraps whatever gives the weights
+                for change in MISTAKES[second.name](self.plan.replacing(first.change)):
+                    yield first, second._replace(change=change)
+
+    def is_small(self, step: Step, starts: Starts) -> bool:
+        return sum(s.cells for s in self.reworker.chain(step.id, starts)) <= SMALL
+
+    def _replayed(self, step: Step, starts: Starts, in_pairs: bool) -> Iterator[Tried]:
+        worked = {s.id for s in self.reworker.unwritten(step.id, starts)}
+        for guesses in self._pairs(worked) if in_pairs else self._singles:
+            change = [changed for guess in guesses for changed in guess.change]
+            if not worked.isdisjoint(changed.id for changed in change):
+                if (replay := self.reworker.value(step.id, starts, change)) is not None:
+                    yield guesses, replay
+
+    def listed(self, step: Step, starts: Starts, in_pairs: bool = False) -> Iterator[Tried]:
+        """The likeliest first."""
+        if starts or not self.is_small(step, starts):
+            return self._replayed(step, starts, in_pairs)
+        if (step.id, in_pairs) not in self._known:
+            self._known[step.id, in_pairs] = list(self._replayed(step, starts, in_pairs))
+        return iter(self._known[step.id, in_pairs])
+
+    def slips(
+        self, step: Step, starts: Starts, given: Array, wrong: Array, decimals: int
+    ) -> Iterator[Tried]:
+        """The closest slips in this step, or in any unwritten one that leads to it."""
+        values, rows = self.reworker.values(step.id, starts), np.flatnonzero(wrong.any(axis=1))
+        chain = self.reworker.unwritten(step.id, starts)
+        is_on_paper = all(s.cells <= 100 for s in chain) and len(chain) < 60
+        for source in chain if is_on_paper else [step] * (step.cells <= SMALL):
+            if (source is not step and not source.op.computes) or values[
+                source.id
+            ].shape != source.shape:
+                continue
+            own = values[source.id]
+            # A query's row touches no other, unless it goes on to be a key.
+            is_confined = source is step or (
+                source.per_query and source.layer == step.layer and source.kind.holds != "tokens"
+            )
+            if is_confined and len(rows) > 1:
+                continue
+            found = [
+                (row, slips, index)
+                for row in (
+                    rows.tolist() if is_confined and step.rows == source.rows else range(len(own))
+                )
+                for slips in slips_in(source, values, row, decimals)
+                for index in range(min(len(slips.rows), 2 * SMALL // source.cells))
+            ]
+            stack = np.tile(own, (len(found), 1, 1))
+            for matrix, (row, slips, index) in zip(stack, found, strict=True):
+                matrix[row] = slips.rows[index]
+            replays = (
+                stack
+                if source is step
+                else self.reworker.value(step.id, {**starts, source.id: Start(stack, stack, True)})
+            )
+            if replays is None or replays.shape[1:] != given.shape:
+                continue
+            misses = np.nan_to_num(distance(given, replays), nan=1e9).clip(max=1e9)
+            for best in np.argsort(misses.sum(axis=(1, 2)).round(9), kind="stable")[:3].tolist():
+                row, slips, index = found[best]
+                off = np.where(slips.rows[index] == own[row], 0, slips.rows[index] - own[row])
+                odds = slips.odds * (1 if source is step else _UNWRITTEN)
+                yield (
+                    (
+                        slipped(
+                            source,
+                            row,
+                            int(slips.columns[index]),
+                            off,
+                            slips.name,
+                            slips.sentence,
+                            odds,
+                        ),
+                    ),
+                    replays[best],
+                )

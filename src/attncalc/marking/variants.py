@@ -1,0 +1,229 @@
+"""Mistakes that belong to one op, and so cannot be derived from the plan alone."""
+
+from collections.abc import Callable, Iterator
+from math import log
+from typing import Any
+
+import numpy as np
+
+from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Step
+from attncalc.engine.ops import copies, linear, scores
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.positions import Rotate, Sinusoid
+from attncalc.engine.ops.weights import Softmax
+from attncalc.engine.problem import Projection
+from attncalc.marking.rewrites import (
+    Change,
+    Guess,
+    followed_by,
+    instead,
+    masked_weights,
+    named,
+    sibling,
+)
+from attncalc.present.digits import written
+
+_USUAL = 0.3
+_BASES = (10, 100, 1000, 10_000, 50_000, 100_000, 500_000, 1_000_000)
+
+
+def _of(plan: Plan, *ops: type[Op]) -> list[Step]:
+    return [step for step in plan if isinstance(step.op, ops)]
+
+
+def _whole_matrix(calc: Arithmetic, at: Region, given: Array) -> Array:
+    flat = given.reshape(*given.shape[:-2], 1, -1)
+    return Softmax().apply(calc, at, flat).reshape(given.shape)
+
+
+def _top_only(calc: Arithmetic, at: Region, given: Array) -> Array:
+    return np.asarray(np.arange(given.shape[-1]) == given.argmax(axis=-1, keepdims=True), float)
+
+
+def _softmaxes(plan: Plan) -> Iterator[Guess]:
+    softmax = Softmax().apply
+    rewritten: list[tuple[str, Callable[..., Array]]] = [
+        ("softmax-whole-matrix", _whole_matrix),
+        ("softmax-base-2", lambda calc, at, s: softmax(calc, at, s * log(2))),
+        ("softmax-base-10", lambda calc, at, s: softmax(calc, at, s * log(10))),
+        ("softmax-not-normalised", lambda calc, at, s: calc.exp(s)),
+        (
+            "softmax-not-normalised",
+            lambda calc, at, s: calc.exp(calc.subtract(s, Arithmetic().shift(s))),
+        ),
+        ("softmax-sigmoid", lambda calc, at, s: calc.rounded(1 / (1 + np.exp(-s)))),
+        ("softmax-sigmoid", lambda calc, at, s: calc.shares(calc.rounded(1 / (1 + np.exp(-s))))),
+        ("softmax-top-only", _top_only),
+        ("softmax-top-only", lambda calc, at, s: _top_only(calc, at, s) * softmax(calc, at, s)),
+        ("softmax-negated", lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, -s))),
+    ]
+    for name, function in rewritten:
+        yield Guess(name, [instead(step, function) for step in _of(plan, Softmax)], _USUAL)
+
+
+def rescaled(plan: Plan, op: Op) -> Change:
+    """This op in place of the scale, or after the scores where there is none."""
+    return [
+        scaled._replace(op=op) if (scaled := sibling(plan, raw, "scaled")) else followed_by(raw, op)
+        for raw in named(plan, "scores")
+    ]
+
+
+def _scales(plan: Plan) -> Iterator[Guess]:
+    for count in {n for raw in named(plan, "scores") for n in raw.shape} - {1}:
+        details = {"count": count, "divisor": written(count**0.5, 2)}
+        by_root = rescaled(plan, scores.DivideByRoot(count))
+        yield Guess("scale-by-tokens", by_root, _USUAL, details, "root-of-tokens")
+        yield Guess("scale-by-tokens", rescaled(plan, scores.Divide(count)), 0.1, details, "tokens")
+
+
+def _products(plan: Plan) -> Iterator[Guess]:
+    projects = [(step, step.op) for step in plan if isinstance(step.op, linear.Project)]
+    unbiased = [
+        step._replace(op=op.but(projection=Projection(op.projection.weight, None)))
+        for step, op in projects
+        if op.projection.bias is not None
+    ]
+    for names in (("q", "k", "v", "output"), ("q", "k", "v"), ("q",), ("k",), ("v",), ("output",)):
+        yield Guess("no-bias", [step for step in unbiased if step.name in names], _USUAL)
+    by_weight: dict[str, Callable[..., Array]] = {
+        "cell-by-cell": lambda calc, x, weight: calc.multiply(x, weight),
+        "operands-exchanged": lambda calc, x, weight: calc.matmul(weight, x),
+    }
+    for name, product in by_weight.items():
+        change = [
+            instead(
+                step,
+                lambda calc, at, x, op=op, f=product: f(calc, x, calc.take(op.projection.weight)),
+            )
+            for step, op in projects
+        ]
+        yield Guess(name, [step for step in change if step.name != "output"], 0.1)
+        yield Guess(name, [step for step in change if step.name == "output"], 0.1)
+    alone = [s._replace(op=copies.Same(), inputs=s.inputs[1:]) for s in named(plan, "residual")]
+    yield Guess("no-residual", alone, 1)
+
+
+def _never_split(plan: Plan) -> Iterator[Guess]:
+    whole = [step._replace(op=copies.Same()) for step in _of(plan, copies.Columns)]
+    if not whole:
+        return
+    heads = whole[0].part.heads
+    whole += [step._replace(op=copies.Same()) for step in _of(plan, copies.Concatenate)]
+    whole += [s._replace(op=s.op.but(width=s.shape[1] * heads)) for s in _of(plan, Rotate)]
+    wider = [
+        step._replace(op=scores.DivideByRoot(step.op.d_k * heads))
+        for step in plan
+        if isinstance(step.op, scores.DivideByRoot)
+    ]
+    yield Guess("heads-not-split", whole + wider, _USUAL)
+    yield Guess("heads-not-split", whole, _USUAL)
+
+
+def _layers_of(mask: scores.Mask, at: Region) -> dict[str, Array]:
+    """What each of the masks that make up this one lets through."""
+    parts = {name: vars(mask).get(name) for name in ("left", "right", "keep")}
+    return {
+        name: scores.Mask(mask.offset, **{name: part}).visible(at)
+        for name, part in parts.items()
+        if part is not None
+    }
+
+
+def _other_views(mask: scores.Mask, at: Region) -> Iterator[tuple[str, Array]]:
+    seen, is_self = mask.visible(at), at.distances(mask.offset) == 0
+    others = seen & ~is_self
+    blind = ~others.any(axis=1, keepdims=True)
+    # A row that is left with no key gives zeros, or keeps its own, or if -1e9 is added, all.
+    for kept in (others, others | (blind & seen), others | blind):
+        yield "mask-diagonal", kept
+    for step in (1, -1):
+        left, right = (side and max(0, side + step) for side in (mask.left, mask.right))
+        left = step if mask.left == 0 < step else left
+        for sides in ({"left": left, "right": right}, {"left": left}, {"right": right}):
+            yield "mask-window", mask.but(**sides).visible(at)
+    layers = _layers_of(mask, at)
+    for name, layer in layers.items() if len(layers) > 1 else ():
+        rest = np.all([other for key, other in layers.items() if key != name], axis=0)
+        yield "mask-skipped", rest
+        for flipped in (~layer, ~layer | is_self)[: 1 + (name != "keep")]:
+            yield "mask-inverted", rest & flipped
+            yield "mask-inverted", (rest & flipped) | ~(rest & flipped).any(axis=1, keepdims=True)
+
+
+def _masks(plan: Plan) -> Iterator[Guess]:
+    masks = [(step, mask) for _, step, mask in masked_weights(plan)]
+    for views in zip(*(_other_views(mask, step.whole()) for step, mask in masks), strict=False):
+        change = [
+            s._replace(op=scores.Mask(keep=v)) for (s, _), (_, v) in zip(masks, views, strict=True)
+        ]
+        name = views[0][0]
+        yield Guess(
+            name,
+            change,
+            _USUAL,
+            {},
+            f"one-{name}" if name in ("mask-skipped", "mask-inverted") else "",
+        )
+    for marks_seen in (True, False):
+        added = [
+            instead(step, lambda calc, at, s, m=mask, one=marks_seen: s + (m.visible(at) == one))
+            for step, mask in masks
+        ]
+        yield Guess("mask-added", added, _USUAL)
+
+
+class _OtherWaves:
+    """An arithmetic, but for its sines and cosines."""
+
+    def __init__(self, calc: Arithmetic, radians: float, exchanged: bool) -> None:
+        self._calc, self._radians, self._exchanged = calc, radians, exchanged
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._calc, name)
+
+    def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
+        other = np.cos if function is np.sin else np.sin
+        return self._calc.wave(other if self._exchanged else function, angles * self._radians)
+
+
+def _positions(plan: Plan) -> Iterator[Guess]:
+    waves = _of(plan, Sinusoid, Rotate)
+
+    def worked(first: int = 0, radians: float = 1, exchanged: bool = False) -> Change:
+        def rewritten(op: Any) -> Callable[..., Array]:
+            return lambda calc, at, *given: op.apply(
+                _OtherWaves(calc, radians, exchanged), at._replace(rows=at.rows + first), *given
+            )
+
+        return [instead(step, rewritten(step.op)) for step in waves]
+
+    yield Guess("positions-from-one", worked(first=1), _USUAL)
+    yield Guess("positions-in-degrees", worked(radians=np.pi / 180), _USUAL)
+    yield Guess("sin-cos-exchanged", worked(exchanged=True), _USUAL)
+    yield Guess("rope-reversed", [s for s in worked(radians=-1) if s.inputs], 0.1)
+    yield Guess(
+        "rope-restarted",
+        [s._replace(op=s.op.but(offset=0)) for s in _of(plan, Rotate) if s.per_query],
+        _USUAL,
+    )
+    for base in _BASES:
+        change = [step._replace(op=step.op.but(base=base)) for step in waves]
+        yield Guess("position-base", change, 0.05, {"base": f"{base:,}"}, "base")
+    unturned = [step._replace(op=copies.Same()) for step in _of(plan, Rotate)]
+    yield Guess("step-skipped", unturned, _USUAL, {}, "no-rope")
+
+    def mixed(keys: Step) -> Callable[..., Array]:
+        return lambda calc, at, a, v: calc.matmul(
+            a, keys.op.but(width=v.shape[-1]).apply(calc, keys.whole(), v)
+        )
+
+    mixes = [(mix, sibling(plan, mix, "k_rotated")) for mix in _of(plan, linear.Mix)]
+    yield Guess(
+        "rope-on-values", [instead(mix, mixed(keys)) for mix, keys in mixes if keys], _USUAL
+    )
+
+
+def variants(plan: Plan) -> Iterator[Guess]:
+    for family in (_softmaxes, _scales, _products, _never_split, _masks, _positions):
+        yield from family(plan)
