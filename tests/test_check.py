@@ -71,6 +71,7 @@ def verdicts(problem, answers, *options):
             {"x": [[0.77], [0.11]], "w_q": [[0.3]], "w_k": [[1]], "b_q": [0.12345]},
             "q: [0.35345, 0.15345]",
         ),
+        ({"scores": [6, 0], "v": [[1], [9]]}, "context: [0.998]"),  # 0.998 × 1 + 0 × 9
         # The weight was 0.50004 before it was printed.
         ({"x": [[100]], "w_q": [[0.5001]], "w_k": [[1]]}, "q: [50.0060]"),
     ],
@@ -99,6 +100,8 @@ def test_right_answers(problem, answers):
         (PAIR, "scores: [[1, 2], [1.5, 3.5]]"),
         (PAIR, "scaled: [[1, -inf], [1.5, 3.5]]"),
         (CAUSAL, "masked: [[1, 0], [1.5, 3.5]]"),
+        # Masked after the softmax, the visible weights nearly vanish. The answer is 3.9051.
+        ({"scores": [1, -2, 5], "keep": [1, 1, 0], "v": [[4], [2], [9]]}, "context: [4.20]"),
         ({"scores": [-5, -6]}, "weights: [1.00, 0.00]"),
         ({"scores": [0, 0, 0, 5], "keep": [1, 1, 1, 0]}, "weights: [0.33, 0.33, 0.33, 0.01]"),
         ({"scores": [2, 2, 1], "d_k": 2}, "weights: [0.39, 0.39, 0.19]"),
@@ -255,6 +258,18 @@ def test_a_class(folder):
     assert [file.get("correct") for file in outcome.json["files"].values()] == [True, None, False]
     assert outcome.json["mistakes"] == {"no-scale": 1}
     assert "unreadable" in cli("check", SENTENCE, "class").out
+
+
+def test_one_matrix_of_weights_is_the_head_that_is_asked_for():
+    problem = {"q": [[0, 1]], "k": [[0, 1], [0, 2]], "heads": 2}
+    assert verdicts(problem, "weights: [0.5, 0.5]", "--head", 1) == {"head1.weights": "correct"}
+    assert "head 1 alone" in check(problem, "weights: [0.5, 0.5]").out
+
+
+def test_a_hint_gives_no_range_and_no_factor():
+    problem = {"scores": [1, 2], "v": [[7, 1, 2], [7, 4, 1]]}
+    shown = check(problem, "context: [21.00, 9.58, 3.81]", "--hint").out
+    assert "factor" in shown and "7" not in shown and "about 3" not in shown
 
 
 def test_a_bare_matrix_answers_the_step_that_is_named(folder):

@@ -31,7 +31,7 @@ from attncalc.reading.syntax.tree import (
     from_python,
     too_deep,
 )
-from attncalc.solve.view import step_names
+from attncalc.solve.view import View, step_names
 from attncalc.text import shape_text
 
 _OTHER_NAMES = {
@@ -85,10 +85,10 @@ class AnswerReader:
         plan: Plan,
         context: Context,
         query: int | None,
-        step: str | None = None,
+        only: View | None = None,
     ) -> None:
-        """A bare matrix is the answer to `step`, or else the result."""
-        self.bare = step or "result"
+        """A bare matrix answers the step and head that `only` names, or else the result."""
+        self.bare, self.head = (only and only.step) or "result", only and only.head
         self.problem = problem
         self.plan = plan
         self.context = context
@@ -242,7 +242,8 @@ class AnswerReader:
             if average and (
                 grid is None or grid.values.ndim < 3 or len(grid.values) == 1 or self.context.batch
             ):
-                yield average, self.one(node, average)
+                meant = next((step for step in steps if step.head == self.head), average)
+                yield meant, self.one(node, meant)
                 return
             raise key.error("check.which-head", key=key.text, heads=len(steps), step=steps[0].id)
         assert grid.decimals is not None

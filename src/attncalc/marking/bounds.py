@@ -31,6 +31,7 @@ class Way(NamedTuple):
     root: int = 0  # the decimals to which the scale is cut short; negative for its reciprocal
     base: int = 0  # likewise for e
     makes_up: int = 0  # takes a weight as 1 minus the others: 1 the largest, 2 the last
+    tiny: int = 0  # takes a weight below so many thousandths as 0
 
 
 def print_unit(values: Array) -> float:
@@ -191,5 +192,10 @@ class Bounds(Pencil):
     def finished(self, value: Array) -> Array:
         value, near = self.rounded(value), self.unrounded.get(self.step.id)
         if self.step.op.normalizes and near is not None:
+            if np.any(self.ways.tiny):  # what is dropped may go to the other keys
+                dropped = near * (near < self._each(self.ways.tiny, value) / 1000)
+                value = np.where(
+                    dropped > 0, 0, np.stack([value[0], value[1] / (1 - self.total(dropped))])
+                )
             return np.asarray(value.clip(near - GROSS, near + GROSS))
         return value

@@ -69,6 +69,9 @@ class Detective:
         self.has_shape = self.given.shape == judgement.own.shape
         self.unit = judgement.slack(self.given)[self.filled] + 1e-12
         self.gaps = self._units(judgement.own) if self.has_shape else np.full(self.unit.shape, 1e4)
+        # Within the learner's own rounding, to be closer is no better.
+        widths = np.diff(judgement.accepted, axis=0)[0][self.filled] if self.has_shape else 0
+        self.noise = np.nan_to_num(widths / self.unit / 6).clip(1, 4)
         # Cells that repeat another are no further evidence.
         _, self.distinct = np.unique(
             self.given[self.filled] + 1j * self.gaps.round(3), return_index=True
@@ -90,9 +93,11 @@ class Detective:
             return None
         odds = prod(guess.odds for guess in guesses) * _TOGETHER ** (len(guesses) - 1)
         chances = np.sort(np.minimum(1, units / self.gaps)[self.distinct])[free_cells:]
-        if odds < 1 and chances[:20].prod() > odds / 2:
+        if odds < 1 and chances[: guesses[0].freedom].prod() > odds / 2:
             return None
-        cost = min(len(units), 8) * log(float(np.sqrt(np.square(units).mean()))) - log(odds)
+        cost = min(len(units), 8) * log(
+            float(np.sqrt(np.square(np.maximum(1, units / self.noise)).mean()))
+        ) - log(odds)
         return _Fit(cost + 2 * free_cells, guesses, replay, earlier, bool(units.max() <= 1))
 
     def _explains(self, fit: _Fit) -> bool:
@@ -157,10 +162,12 @@ class Detective:
             if (replay := self.reworker.value(self.step.id, starts, guess.change)) is not None:
                 yield (guess,), replay
 
-    def _coarse(self, is_shown: bool) -> list[_Fit]:
-        judgement = self.judgement
-        fit = _Fit(log(2), (Guess("rounding", []),), judgement.own, judgement.earlier, True)
-        return [fit] * is_shown
+    def _coarse(self, found: list[_Fit]) -> _Fit:
+        """Some coarse habit can hit a few cells by chance, so a classic mistake goes first."""
+        cost = max([log(2), *(fit.cost + 0.5 for fit in found if _is_classic(fit))])
+        return _Fit(
+            cost, (Guess("rounding", []),), self.judgement.own, self.judgement.earlier, True
+        )
 
     def _is_blurred(self) -> bool:
         """Whether most cells are off, and none by more than two decimals could have made it."""
@@ -174,7 +181,9 @@ class Detective:
         is_settled = found and found[0].is_exact and (_is_classic(found[0]) and len(self.gaps) > 3)
         is_one_slip = self.wrong.sum() == 1 and len(self.gaps) > 4 and self.gaps.max() > 10
         if by_hand and not is_settled and not is_one_slip:
-            found += self._coarse(self.judgement.search.is_too_coarse())
+            if self.judgement.search.is_too_coarse():
+                found = [f for f in found if not f.guesses[0].name.startswith("slip-")]
+                found.append(self._coarse(found[:1]))
         if not found and earlier.written:  # a step may have been written right and then not used
             found = self._fitting(self.suspects.listed(self.step, {}), Earlier())
         if self.has_shape and not any(fit.is_exact for fit in found) and self.wrong.sum() > 1:
@@ -184,10 +193,12 @@ class Detective:
                 for fit in read
                 if all(fit.cost + _FITTING_GAINS < other.cost for other in found + self.near_misses)
             ]
-        is_loose = all(self._units(fit.replay).mean() > 1.5 for fit in found)
+        is_loose = all(not fit.is_exact and self._units(fit.replay).mean() > 1.5 for fit in found)
         if is_loose and self.wrong.sum() > 1 and self.suspects.is_small(self.step, earlier.written):
             found += self._fitting(self.suspects.listed(self.step, earlier.written, True), earlier)
-        found = found or self.near_misses[:1] or self._coarse(by_hand and self._is_blurred())
+        found = found or self.near_misses[:1]
+        if not found and by_hand and self._is_blurred():
+            return [self._coarse([])]
         return sorted(found, key=lambda fit: round(fit.cost, 1))
 
     @np.errstate(all="ignore")
@@ -201,7 +212,9 @@ class Detective:
                 not kept
                 or _is_classic(fit)
                 or not any(
-                    _is_classic(other) or np.allclose(fit.replay, other.replay) for other in kept
+                    _is_classic(other)
+                    or (fit.guesses[0].details and np.allclose(fit.replay, other.replay))
+                    for other in kept
                 )
             )
             is_likely = not kept or fit.cost <= kept[0].cost + _NEARLY_AS_LIKELY

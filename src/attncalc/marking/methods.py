@@ -3,14 +3,14 @@
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from attncalc.engine import Arithmetic, Plan, Step
+from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import linear
-from attncalc.engine.ops.weights import Softmax
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.weights import Normalize, Softmax
 from attncalc.marking.rewrites import (
     Change,
     Instead,
     followed_by,
-    instead,
     masked_weights,
     named,
     sibling,
@@ -30,11 +30,16 @@ def _scale_first(plan: Plan, written: Container[str]) -> Change:
     return change
 
 
+class _Renormalised(Normalize):
+    zeroed: Op
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        return calc.shares(self.zeroed.apply(calc, at, *inputs))
+
+
 def _renormalised(plan: Plan) -> Change:
-    return [
-        instead(step, lambda calc, at, given, op=step.op: calc.shares(op.apply(calc, at, given)))
-        for step in (zeroed_after(*found) for found in masked_weights(plan))
-    ]
+    zeroed = (zeroed_after(*found) for found in masked_weights(plan))
+    return [step._replace(op=_Renormalised(step.op)) for step in zeroed]
 
 
 def other_orders(plan: Plan, step: Step, written: Container[str]) -> dict[str, Change]:

@@ -91,6 +91,8 @@ def _addend(plan: Plan, step: Step) -> Array | float:
 def as_worked(plan: Plan, step: Step, answer: Answer) -> Precision:
     """A long bias, added to short products, lends them digits that they were not worked to."""
     precision, addend = precision_of(answer), _addend(plan, step)
+    if step.op.normalizes:  # 27 for 27% is no weight to the nearest whole number
+        return precision._replace(half_unit=np.minimum(precision.half_unit, 0.05))
     if step.op.computes and np.any(addend) and answer.values.shape == step.shape:
         rest = np.nan_to_num(answer.values - addend, neginf=0, posinf=0)
         for decimals in (

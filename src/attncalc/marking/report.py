@@ -54,7 +54,9 @@ def _reason(mark: Mark, with_search: bool) -> Message | None:
     return mark.judgement.reason(with_search) if mark.verdict == "correct" else None
 
 
-def _cause(guess: Guess) -> Message:
+def _cause(guess: Guess, hint: bool) -> Message:
+    if hint and guess.name == "factor":  # which would give every cell away
+        guess = guess._replace(sentence="")
     key = f"causes.{guess.sentence}" if guess.sentence else f"mistakes.{guess.name}"
     return Message("check.mistake", name=guess.name, text=Message(key, **guess.details))
 
@@ -159,13 +161,15 @@ class Reporter:
         yield transposed(matrix) if self.notation.transposed else matrix
 
     def _ranges(self, mark: Mark) -> Iterator[Block]:
+        if mark.verdict != "wrong" and mark.judgement.passed_by:
+            return
         if not mark.cells.shape == mark.step.shape == mark.judgement.own.shape:
             return
         entry, told = entry_of(mark.step, self.notation), []
         cells = mark.cells if mark.verdict == "wrong" else mark.answer.filled
         for row, column in np.argwhere(cells)[:_WORKED_CELLS].tolist():
             low, high = _accepted(mark, row, column)
-            if np.isfinite(low) and np.isfinite(high):
+            if np.isfinite(low) and np.isfinite(high) and (low or high):
                 places = min(12, max(3, 1 - int(np.floor(np.log10(high - low + 1e-12)))))
                 ends = {"low": written(low, places), "high": written(high, places)}
                 told.append(self.say("check.range", cell=entry.cell_name(row, column), **ends))
@@ -178,14 +182,17 @@ class Reporter:
     def _reasons(self, mark: Mark) -> Iterator[Block]:
         explanations = mark.diagnosis.explanations
         for rank, names in enumerate(explanations[:3]):
-            texts = [_cause(guess).line(self.language) for guess in names]
+            texts = [_cause(guess, self.hint).line(self.language) for guess in names]
             key = "check.or" if rank else "check.likely" if len(names) == 1 else "check.likely-two"
             yield Paragraph(self.say(key, mistakes=joined(self.say("steps.space"), texts)))
         if mark.diagnosis.likeliest == ["no-scale"]:
             yield Paragraph(self.say("check.scale-none"), "note")
         if not explanations:
             yield Paragraph(self.say("check.unexplained"))
-        yield from (Paragraph(message.line(self.language)) for message in mark.properties)
+        for message in mark.properties:
+            if self.hint and message.key == "check.broken-range":
+                message = Message("check.range-hint", **message.arguments)
+            yield Paragraph(message.line(self.language))
 
     def _source(self, step: Step, column: int) -> tuple[Step, int]:
         """The step that computes a cell which this one only copies."""

@@ -21,6 +21,7 @@ class Guess(NamedTuple):
     odds: float = 1
     details: Mapping[str, object] = {}  # the arguments of its sentence
     sentence: str = ""  # if that is not the one of its name
+    freedom: int = 20  # so many cells at most are separate evidence for it
 
 
 class Instead(Op):

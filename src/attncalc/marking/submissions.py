@@ -61,7 +61,7 @@ class Marker(NamedTuple):
         problem, plan = loaded.problem, examiner.plan
         row = None if self.query is None else find_label(self.query, problem.tokens)
         context = self.context.for_another_file() if answers else loaded.context
-        reader = AnswerReader(problem, plan, context, row, self.only.step)
+        reader = AnswerReader(problem, plan, context, row, self.only)
         if isinstance(answers, Path):
             given = reader.read_file(answers)
         elif loaded.answers and not answers:

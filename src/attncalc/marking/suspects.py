@@ -105,6 +105,8 @@ class Suspects:
                     rows.tolist() if is_confined and step.rows == source.rows else range(len(own))
                 )
                 for slips in slips_in(source, values, row, decimals)
+                if source is not step
+                or slips.name != "slip-digits"  # those are read from the answer
                 for index in range(min(len(slips.rows), 2 * SMALL // source.cells))
             ]
             stack = np.tile(own, (len(found), 1, 1))
@@ -118,21 +120,14 @@ class Suspects:
             if replays is None or replays.shape[1:] != given.shape:
                 continue
             misses = np.nan_to_num(distance(given, replays), nan=1e9).clip(max=1e9)
+            # With two keys, a whole row of the context tells of a single weight.
+            moves = np.nan_to_num(replays - values[step.id], posinf=0, neginf=0)[:, wrong]
+            freedom = int(np.linalg.matrix_rank(moves, 1e-6)) if len(moves) else 0
             for best in np.argsort(misses.sum(axis=(1, 2)).round(9), kind="stable")[:3].tolist():
                 row, slips, index = found[best]
                 off = np.where(slips.rows[index] == own[row], 0, slips.rows[index] - own[row])
                 odds = slips.odds * (1 if source is step else _UNWRITTEN)
-                yield (
-                    (
-                        slipped(
-                            source,
-                            row,
-                            int(slips.columns[index]),
-                            off,
-                            slips.name,
-                            slips.sentence,
-                            odds,
-                        ),
-                    ),
-                    replays[best],
+                guess = slipped(
+                    source, row, int(slips.columns[index]), off, slips.name, slips.sentence, odds
                 )
+                yield (guess._replace(freedom=freedom),), replays[best]

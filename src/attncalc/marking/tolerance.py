@@ -8,6 +8,7 @@ from math import e
 import numpy as np
 
 from attncalc.engine import Array
+from attncalc.marking.bounds import Way
 from attncalc.marking.habit_search import Search, constant_taken
 from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.methods import other_orders
@@ -44,6 +45,13 @@ class Judgement(Ranges):
             {} if self.change else other_orders(self.reworker.plan, self.step, self.earlier.written)
         )
 
+    def _dropping_tiny(self, ways: list[Way]) -> list[Way]:
+        """These ways with 0 for 0.0018, if an unwritten step has such a weight."""
+        earlier = self.reworker.unwritten(self.step.id, self.earlier.written, self.change)[:-1]
+        weights = [self.own_values[step.id] for step in earlier if step.op.normalizes]
+        limits = {n for n in (1, 5, 10) for a in weights if ((a > 0) & (a < n / 1000)).any()}
+        return [way._replace(tiny=limit) for limit in limits for way in ways]
+
     def _other_ranges(self) -> Iterator[tuple[Message, Array]]:
         """Each further thing that honest work may have done, with the ranges of its ways."""
         behind, near = self.earlier.behind, self.own_values
@@ -53,6 +61,8 @@ class Judgement(Ranges):
         yield Message("rounding.printed"), self._ends(ways, behind, near, loose=True)
         if not self.precision.on_paper:
             return
+        if tiny := self._dropping_tiny(ways):
+            yield Message("rounding.tiny"), self._ends(tiny, behind, near)
         if not self.step.op.normalizes:
             made_up = [way._replace(makes_up=which) for way in ways for which in (1, 2)]
             yield Message("rounding.makes-up"), self._ends(made_up, behind, near)
@@ -63,6 +73,7 @@ class Judgement(Ranges):
         """√2 = 1.41, 1/√2 = 0.71 and e = 2.72 are honest at any precision."""
         roots = (0, 2, -2, 3, -3) if "root" in places else (0,)
         ways = self._ways(int(self.precision.decimals.min()))
+        ways += self._dropping_tiny(ways)
         pairs = [
             (root, base) for base, root in product((0, 2, 3) if "e" in places else (0,), roots)
         ][1:]

@@ -53,6 +53,10 @@ def _softmaxes(plan: Plan) -> Iterator[Guess]:
         ),
         ("softmax-sigmoid", lambda calc, at, s: calc.rounded(1 / (1 + np.exp(-s)))),
         ("softmax-sigmoid", lambda calc, at, s: calc.shares(calc.rounded(1 / (1 + np.exp(-s))))),
+        (
+            "step-twice",
+            lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, softmax(calc, at, s))),
+        ),
         ("softmax-top-only", _top_only),
         ("softmax-top-only", lambda calc, at, s: _top_only(calc, at, s) * softmax(calc, at, s)),
         ("softmax-negated", lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, -s))),
@@ -102,6 +106,10 @@ def _products(plan: Plan) -> Iterator[Guess]:
         yield Guess(name, [step for step in change if step.name == "output"], 0.1)
     alone = [s._replace(op=copies.Same(), inputs=s.inputs[1:]) for s in named(plan, "residual")]
     yield Guess("no-residual", alone, 1)
+    for mean in _of(plan, linear.Average):
+        for head, source in enumerate(mean.inputs, 1):
+            alone = [mean._replace(op=copies.Same(), inputs=(source,))]
+            yield Guess("step-skipped", alone, _USUAL, {"head": head}, "one-head")
 
 
 def _never_split(plan: Plan) -> Iterator[Guess]:
@@ -201,7 +209,7 @@ def _positions(plan: Plan) -> Iterator[Guess]:
     yield Guess("positions-from-one", worked(first=1), _USUAL)
     yield Guess("positions-in-degrees", worked(radians=np.pi / 180), _USUAL)
     yield Guess("sin-cos-exchanged", worked(exchanged=True), _USUAL)
-    yield Guess("rope-reversed", [s for s in worked(radians=-1) if s.inputs], 0.1)
+    yield Guess("rope-reversed", [s for s in worked(radians=-1) if s.inputs], _USUAL)
     yield Guess(
         "rope-restarted",
         [s._replace(op=s.op.but(offset=0)) for s in _of(plan, Rotate) if s.per_query],
