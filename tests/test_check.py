@@ -5,7 +5,7 @@ import json
 import learners
 import numpy as np
 import pytest
-from support import CONFIGS, SENTENCE, cli
+from support import CONFIGS, SENTENCE, cli, random_problem
 
 import attncalc
 
@@ -263,7 +263,7 @@ def test_a_class(folder):
 def test_one_matrix_of_weights_is_the_head_that_is_asked_for():
     problem = {"q": [[0, 1]], "k": [[0, 1], [0, 2]], "heads": 2}
     assert verdicts(problem, "weights: [0.5, 0.5]", "--head", 1) == {"head1.weights": "correct"}
-    assert "head 1 alone" in check(problem, "weights: [0.5, 0.5]").out
+    assert "head 1 alone" in check(problem, "weights: [0.500, 0.500]").out
 
 
 def test_a_hint_gives_no_range_and_no_factor():
@@ -347,3 +347,19 @@ def test_mistakes_are_named(trial, count):
 def test_two_mistakes_are_named_from_the_final_answer():
     outcomes = learners.outcomes(learners.mistaken_trial(seed, 2) for seed in range(42))
     assert outcomes["named"] >= 0.75 * outcomes.total() > 15
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_damaged_answer_gets_a_verdict(seed):
+    dice, problem = np.random.default_rng(seed), random_problem(seed, 4, 1)
+    problem = json.loads(json.dumps(problem, default=np.ndarray.tolist))
+    steps = list(attncalc.run(problem).steps.items())
+    damages = [lambda m: m, np.zeros_like, np.negative, np.flipud, lambda m: m * 1e30 + 1]
+    answers = {}
+    for index in dice.choice(len(steps), 3):
+        key, matrix = steps[index]
+        damaged = damages[dice.integers(5)](matrix.clip(min=-1e9)).round(dice.integers(0, 9))
+        answers[key] = damaged.tolist()
+    options = ("--explain", "--lang", ("en", "zh")[seed % 2])
+    outcome = cli("check", *options, stdin={**problem, "answers": answers})
+    assert outcome.status in (0, 1), outcome.err

@@ -17,6 +17,7 @@ from attncalc.marking.suspects import Suspects, Tried, slipped
 from attncalc.marking.tolerance import Judgement
 
 _CELLS_PER_SLIP = 6  # a mistake is still named when one cell in so many has slipped besides
+_BEYOND_CHANCE = 1e-4
 _CLOSEST = 6  # suspects that are judged in full
 _TOGETHER = 0.01  # the odds of a pair of mistakes
 _FITTING_GAINS = 8  # so much, merely by following the learner's rounding
@@ -64,7 +65,7 @@ def _is_classic(fit: _Fit) -> bool:
 class Detective:
     def __init__(self, suspects: Suspects, judgement: Judgement) -> None:
         self.suspects, self.judgement, self.reworker = suspects, judgement, suspects.reworker
-        self.step, self.given, self.wrong = judgement.step, judgement.given, judgement.wrong
+        self.step, self.given = judgement.step, judgement.given
         self.filled = ~np.isnan(self.given)
         self.has_shape = self.given.shape == judgement.own.shape
         self.unit = judgement.slack(self.given)[self.filled] + 1e-12
@@ -77,6 +78,10 @@ class Detective:
             self.given[self.filled] + 1j * self.gaps.round(3), return_index=True
         )
         self.near_misses: list[_Fit] = []
+
+    @property
+    def wrong(self) -> Array:
+        return self.judgement.wrong
 
     def _units(self, values: Array) -> Array:
         """How far off each filled cell is, in halves of its last digit, and at least one."""
@@ -151,7 +156,7 @@ class Detective:
                 yield (guess,), np.where(self.wrong, own + off, own)
 
     def _singles(self, starts: Starts) -> Iterator[Tried]:
-        yield from self.suspects.listed(self.step, starts)
+        yield from self.suspects.listed(self.step, starts, "classic", "rarer")
         if self.has_shape:
             decimals = min(int(self.judgement.precision.decimals.max()), ON_PAPER)
             yield from self._mistyped()
@@ -185,7 +190,9 @@ class Detective:
                 found = [f for f in found if not f.guesses[0].name.startswith("slip-")]
                 found.append(self._coarse(found[:1]))
         if not found and earlier.written:  # a step may have been written right and then not used
-            found = self._fitting(self.suspects.listed(self.step, {}), Earlier())
+            found = self._fitting(
+                self.suspects.listed(self.step, {}, "classic", "rarer"), Earlier()
+            )
         if self.has_shape and not any(fit.is_exact for fit in found) and self.wrong.sum() > 1:
             read = self._fitting(self._read_from_the_answer(earlier.written), earlier, 1)
             found += [
@@ -195,16 +202,29 @@ class Detective:
             ]
         is_loose = all(not fit.is_exact and self._units(fit.replay).mean() > 1.5 for fit in found)
         if is_loose and self.wrong.sum() > 1 and self.suspects.is_small(self.step, earlier.written):
-            found += self._fitting(self.suspects.listed(self.step, earlier.written, True), earlier)
+            found += self._fitting(
+                self.suspects.listed(self.step, earlier.written, "pairs"), earlier
+            )
         found = found or self.near_misses[:1]
         if not found and by_hand and self._is_blurred():
             return [self._coarse([])]
         return sorted(found, key=lambda fit: round(fit.cost, 1))
 
-    @np.errstate(all="ignore")
+    def obvious(self) -> Diagnosis | None:
+        """A classic mistake that gives the answer digit for digit, beyond any chance."""
+        earlier, chances = self.judgement.earlier, np.sort(1 / self.gaps[self.distinct])
+        if chances[:20].prod() > _BEYOND_CHANCE or self.judgement.has_tiny_weights():
+            return None
+        tried = self.suspects.listed(self.step, earlier.written, "classic")
+        fits = [fit for one in tried if (fit := self._weighed(one, earlier, 0)) and fit.is_exact]
+        return self._told(fits) if fits else None
+
     def diagnosis(self) -> Diagnosis:
+        return self._told(self._fits())
+
+    def _told(self, fits: list[_Fit]) -> Diagnosis:
         kept: list[_Fit] = []
-        for fit in self._fits():
+        for fit in fits:
             names = [guess.name for guess in fit.guesses]
             is_repeated = any(names == [guess.name for guess in o.guesses] for o in kept)
             # Beside a simple cause, a rarer one that fits as well is only noise.

@@ -10,7 +10,7 @@ from attncalc.engine import Array, Step
 from attncalc.marking.answers import Answer
 from attncalc.marking.bounds import Bounds, Way
 from attncalc.marking.habits import usual_reach
-from attncalc.marking.precision import FEWEST, as_worked, distance
+from attncalc.marking.precision import FEWEST, as_worked, distance, outside
 from attncalc.marking.reworking import GROSS, Reworker, Starts, Values
 from attncalc.marking.rewrites import Change
 
@@ -100,11 +100,12 @@ class Ranges:
         key = (self.step.id, readings, tuple(id(step.op) for step in change), loose)
         written, known = (
             self.earlier.written,
-            self._reaches if starts or change else self.reworker.reaches,
+            self._reaches if starts or change else self.reworker.shared,
         )
         if key not in known:
             known[key] = usual_reach(self.reworker, self.step, written, change, readings, loose)
-        return known[key]
+        reach: Array | None = known[key]
+        return reach
 
     def _ends(
         self,
@@ -120,13 +121,17 @@ class Ranges:
         if furthest is not None:
             ways = [*ways, *(way._replace(digits=_UNROUNDED, as_figures=False) for way in ways)]
         calc = Bounds(ways, self.precision.epsilon, near, loose)
-        ends = self.reworker.value(self.step.id, starts, change, calc)
+        known = {} if starts or change else self.reworker.shared
+        key = (self.step.id, tuple(ways), self.precision.epsilon, loose, bool(near))
+        if key not in known:
+            known[key] = self.reworker.value(self.step.id, starts, change, calc), calc.sums
+        ends, sums = known[key]
         middle = near.get(self.step.id, self.own)
         if ends is None or ends.shape[2:] != self.given.shape:
             ends = calc.exact(middle)
         ends = np.where(np.isfinite(ends), ends, middle)
-        if self.step.op.normalizes:
-            sums = np.broadcast_to(calc.sums, (2, len(ways), len(self.given), 1))[..., 0]
+        if self.step.op.normalizes and sums.shape[-2] in (1, len(self.given)):
+            sums = np.broadcast_to(sums, (2, len(ways), len(self.given), 1))[..., 0]
             self._sums = np.stack(
                 [
                     np.minimum(self._sums[0], sums[0].min(axis=0)),
@@ -177,6 +182,19 @@ class Ranges:
         if not self.earlier.is_sound or self.fixed:
             return own
         return np.stack([np.minimum(own[0], exact[0]), np.maximum(own[1], exact[1])])
+
+    @property
+    def _off(self) -> Array:
+        return np.asarray(~self.is_at(self.own) & ~self.is_at(self.exact))
+
+    @cached_property
+    def out_of_range(self) -> Array:
+        if self.own.shape != self.given.shape:
+            return self.answer.filled
+        if self.is_plainly_right:
+            return np.zeros(self.given.shape, dtype=bool)
+        off = self._off & outside(self.given, *self.accepted)
+        return np.asarray(off & outside(self.given, *self._ranges[1]))
 
     @cached_property
     def loosest(self) -> Array:

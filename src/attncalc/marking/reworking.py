@@ -1,7 +1,7 @@
 """One step worked again: from a learner's values, with some steps changed, in any arithmetic."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def is_endless(number: float) -> bool:
 class Reworker:
     def __init__(self, plan: Plan, exact: Values) -> None:
         self.plan, self.exact = plan, exact
-        self.reaches: dict[object, Array | None] = {}  # see habits.usual_reach; kept for a class
+        self.shared: dict[object, Any] = {}  # results that hold for every learner in a class
         self._order = {step.id: index for index, step in enumerate(plan)}
 
     def chain(self, step_id: str, starts: Starts, change: Iterable[Step] = ()) -> list[Step]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from attncalc.marking.variants import variants
 
 SMALL = 20_000  # cells in the steps that lead to an answer
 Tried = tuple[tuple[Guess, ...], Array]  # one mistake or two together, and the step that they give
+Group = Literal["classic", "rarer", "pairs"]
 _UNWRITTEN = 0.02  # a slip in a step that was not handed in is one of very many
 
 
@@ -38,7 +40,7 @@ def slipped(
 class Suspects:
     def __init__(self, reworker: Reworker) -> None:
         self.reworker, self.plan = reworker, reworker.plan
-        self._known: dict[tuple[str, bool], list[Tried]] = {}
+        self._known: dict[tuple[str, Group], list[Tried]] = {}
 
     @cached_property
     def _classic(self) -> list[Guess]:
@@ -46,9 +48,8 @@ class Suspects:
         return [Guess(name, change) for name, change in found]
 
     @cached_property
-    def _singles(self) -> list[tuple[Guess, ...]]:
-        guesses = [*self._classic, *variants(self.plan), *derived(self.plan)]
-        return [(guess,) for guess in sorted(guesses, key=lambda guess: -guess.odds)]
+    def _rarer(self) -> list[Guess]:
+        return sorted([*variants(self.plan), *derived(self.plan)], key=lambda guess: -guess.odds)
 
     def _pairs(self, worked: set[str]) -> Iterator[tuple[Guess, ...]]:
         guesses = [g for g in self._classic if not worked.isdisjoint(s.id for s in g.change)]
@@ -64,21 +65,28 @@ class Suspects:
     def is_small(self, step: Step, starts: Starts) -> bool:
         return sum(s.cells for s in self.reworker.chain(step.id, starts)) <= SMALL
 
-    def _replayed(self, step: Step, starts: Starts, in_pairs: bool) -> Iterator[Tried]:
+    def _replayed(self, step: Step, starts: Starts, group: Group) -> Iterator[Tried]:
         worked = {s.id for s in self.reworker.unwritten(step.id, starts)}
-        for guesses in self._pairs(worked) if in_pairs else self._singles:
+        tried = (
+            self._pairs(worked)
+            if group == "pairs"
+            else zip(self._classic if group == "classic" else self._rarer, strict=True)
+        )
+        for guesses in tried:
             change = [changed for guess in guesses for changed in guess.change]
             if not worked.isdisjoint(changed.id for changed in change):
                 if (replay := self.reworker.value(step.id, starts, change)) is not None:
                     yield guesses, replay
 
-    def listed(self, step: Step, starts: Starts, in_pairs: bool = False) -> Iterator[Tried]:
+    def listed(self, step: Step, starts: Starts, *groups: Group) -> Iterator[Tried]:
         """The likeliest first."""
-        if starts or not self.is_small(step, starts):
-            return self._replayed(step, starts, in_pairs)
-        if (step.id, in_pairs) not in self._known:
-            self._known[step.id, in_pairs] = list(self._replayed(step, starts, in_pairs))
-        return iter(self._known[step.id, in_pairs])
+        for group in groups:
+            if starts or not self.is_small(step, starts):
+                yield from self._replayed(step, starts, group)
+                continue
+            if (step.id, group) not in self._known:
+                self._known[step.id, group] = list(self._replayed(step, starts, group))
+            yield from self._known[step.id, group]
 
     def slips(
         self, step: Step, starts: Starts, given: Array, wrong: Array, decimals: int

@@ -12,7 +12,7 @@ from attncalc.marking.bounds import Way
 from attncalc.marking.habit_search import Search, constant_taken
 from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.methods import other_orders
-from attncalc.marking.precision import distance, outside
+from attncalc.marking.precision import FEWEST, distance, outside
 from attncalc.marking.ranges import Earlier, Ranges
 from attncalc.marking.reworking import GROSS
 from attncalc.marking.rewrites import Change
@@ -51,6 +51,9 @@ class Judgement(Ranges):
         weights = [self.own_values[step.id] for step in earlier if step.op.normalizes]
         limits = {n for n in (1, 5, 10) for a in weights if ((a > 0) & (a < n / 1000)).any()}
         return [way._replace(tiny=limit) for limit in limits for way in ways]
+
+    def has_tiny_weights(self) -> bool:
+        return bool(self._dropping_tiny([Way(FEWEST)]))
 
     def _other_ranges(self) -> Iterator[tuple[Message, Array]]:
         """Each further thing that honest work may have done, with the ranges of its ways."""
@@ -144,15 +147,8 @@ class Judgement(Ranges):
     @cached_property
     @np.errstate(all="ignore")
     def wrong(self) -> Array:
-        if self.own.shape != self.given.shape:
-            return np.asarray(~np.isnan(self.given))
-        if self.is_plainly_right:
-            return np.zeros(self.given.shape, dtype=bool)
-        off = ~self.is_at(self.own) & ~self.is_at(self.exact)
-        wrong: Array = (
-            off & outside(self.given, *self.accepted) & outside(self.given, *self._ranges[1])
-        )
-        if self.fixed:
+        wrong = self.out_of_range
+        if self.fixed or self.own.shape != self.given.shape or self.is_plainly_right:
             return wrong
         if self.step.op.normalizes and (made_up := self._makes_up_one(wrong)).any():
             wrong, self.passed_by = wrong & ~made_up[:, None], Message("rounding.makes-up")
@@ -161,7 +157,7 @@ class Judgement(Ranges):
             wrong = self._excuse(wrong)
         if impossible.any() and not self.change and self.search.simple():
             return wrong
-        return np.asarray(wrong | (off & impossible[:, None]))
+        return np.asarray(wrong | (self._off & impossible[:, None]))
 
     def reason(self, with_search: bool) -> Message | None:
         """Why a right answer is not the exact value, rightly rounded."""

@@ -163,13 +163,20 @@ class _Paper:
     def _mark(self, step: Step) -> Mark:
         answer, expected = self.answers[step.id], self.reworker.exact[step.id]
         judgement, problem = self._judgement(step), self.examiner.problem
+        detective = (
+            Detective(self.examiner.suspects, judgement) if judgement.out_of_range.any() else None
+        )
+        if obvious := detective and detective.obvious():
+            judgement.wrong = judgement.out_of_range  # and the slow search for a habit is spared
         mark = Mark(step, answer, "correct", expected, judgement.wrong, judgement)
         if not judgement.wrong.any():
             return self._right(mark)
         has_shape = answer.values.shape == step.shape
         if has_shape and (method := self._other_method(judgement)):
             return mark._replace(method=method, cells=np.zeros(step.shape, dtype=bool))
-        diagnosis = Detective(self.examiner.suspects, judgement).diagnosis()
+        diagnosis = (
+            obvious or (detective or Detective(self.examiner.suspects, judgement)).diagnosis()
+        )
         if not diagnosis.is_plain and judgement.pass_if_reproduced():
             return self._right(mark._replace(cells=judgement.wrong))
         if not diagnosis.explanations and answer.values.shape != judgement.own.shape:
