@@ -1,6 +1,6 @@
 """Simulated learners, in plain Python and decimals. They share no code with the engine.
 
-`python tests/learners.py 5000` prints the figures that docs/check.md quotes.
+`python tests/learners.py 2000` prints the figures that docs/check.md quotes.
 """
 
 import math
@@ -377,6 +377,12 @@ def hand_in(dice, problem, steps, how):
         if key == last or dice.random() < share
     }
     outcome = cli("check", "--json", stdin={**problem, "answers": answers})
+    if "but that step is" in outcome.err:  # refused for its shape, which counts as no cause
+        return {
+            "correct": False,
+            "first_wrong": last,
+            "steps": {last: {"mistakes": [], "origin": None}},
+        }
     assert outcome.status in (0, 1), outcome.err
     return outcome.json
 

@@ -263,7 +263,7 @@ def test_a_class(folder):
 def test_one_matrix_of_weights_is_the_head_that_is_asked_for():
     problem = {"q": [[0, 1]], "k": [[0, 1], [0, 2]], "heads": 2}
     assert verdicts(problem, "weights: [0.5, 0.5]", "--head", 1) == {"head1.weights": "correct"}
-    assert "head 1 alone" in check(problem, "weights: [0.500, 0.500]").out
+    assert "head 2 alone" in check(problem, "weights: [0.269, 0.731]").out
 
 
 def test_a_hint_gives_no_range_and_no_factor():
