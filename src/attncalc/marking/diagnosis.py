@@ -11,7 +11,7 @@ from attncalc.marking.fitted import fitted
 from attncalc.marking.precision import ON_PAPER, distance, outside
 from attncalc.marking.ranges import Earlier
 from attncalc.marking.reworking import Starts
-from attncalc.marking.rewrites import Change, Guess
+from attncalc.marking.rewrites import Guess, combined
 from attncalc.marking.slips import exchanged_digits
 from attncalc.marking.suspects import Suspects, Tried, slipped
 from attncalc.marking.tolerance import Judgement
@@ -25,9 +25,8 @@ _NEARLY_AS_LIKELY = log(20)
 
 
 class Diagnosis(NamedTuple):
-    explanations: tuple[
-        tuple[Guess, ...], ...
-    ] = ()  # likeliest first; one mistake, or two together
+    # The likeliest first. Each is one mistake, or two together.
+    explanations: tuple[tuple[Guess, ...], ...] = ()
     origin: str | None = None
     replay: Array | None = None
 
@@ -46,10 +45,6 @@ class Diagnosis(NamedTuple):
         return [guess.name for guesses in self.explanations[:1] for guess in guesses]
 
 
-def _change(guesses: Iterable[Guess]) -> Change:
-    return [step for guess in guesses for step in guess.change]
-
-
 class _Fit(NamedTuple):
     cost: float  # minus the logarithm of how likely it is
     guesses: tuple[Guess, ...]
@@ -66,7 +61,7 @@ class Detective:
     def __init__(self, suspects: Suspects, judgement: Judgement) -> None:
         self.suspects, self.judgement, self.reworker = suspects, judgement, suspects.reworker
         self.step, self.given = judgement.step, judgement.given
-        self.filled = ~np.isnan(self.given)
+        self.filled = judgement.answer.filled
         self.has_shape = self.given.shape == judgement.own.shape
         self.unit = judgement.slack(self.given)[self.filled] + 1e-12
         self.gaps = self._units(judgement.own) if self.has_shape else np.full(self.unit.shape, 1e4)
@@ -109,7 +104,7 @@ class Detective:
         if fit.is_exact:
             return True
         earlier = fit.earlier._replace(exact=fit.earlier.written, is_sound=False)
-        with_it = self.judgement.with_change(_change(fit.guesses), earlier)
+        with_it = self.judgement.with_change(combined(fit.guesses), earlier)
         if not with_it.wrong.any():
             return True
         is_close = self._units(fit.replay).sum() < self.gaps.sum() / 30
@@ -243,7 +238,7 @@ class Detective:
         if not kept:
             return Diagnosis()
         best = kept[0]
-        change = _change(best.guesses)
+        change = combined(best.guesses)
         changed = {step.id for step in change}
         worked = self.reworker.unwritten(self.step.id, best.earlier.written, change)
         origin = next((step.id for step in worked if step.id in changed), self.step.id)

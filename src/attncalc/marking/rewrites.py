@@ -1,6 +1,6 @@
 """What mistakes and other methods are made of: an op from a function, and changed steps."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,10 @@ class Guess(NamedTuple):
     details: Mapping[str, object] = {}  # the arguments of its sentence
     sentence: str = ""  # if that is not the one of its name
     freedom: int = 20  # so many cells at most are separate evidence for it
+
+
+def combined(guesses: Iterable[Guess]) -> Change:
+    return [step for guess in guesses for step in guess.change]
 
 
 class Instead(Op):

@@ -12,7 +12,7 @@ from attncalc.marking.derived import derived
 from attncalc.marking.mistakes import MISTAKES
 from attncalc.marking.precision import distance
 from attncalc.marking.reworking import Reworker, Start, Starts
-from attncalc.marking.rewrites import Guess, Instead, followed_by
+from attncalc.marking.rewrites import Guess, Instead, combined, followed_by
 from attncalc.marking.slips import slips_in
 from attncalc.marking.variants import variants
 
@@ -73,7 +73,7 @@ class Suspects:
             else zip(self._classic if group == "classic" else self._rarer, strict=True)
         )
         for guesses in tried:
-            change = [changed for guess in guesses for changed in guess.change]
+            change = combined(guesses)
             if not worked.isdisjoint(changed.id for changed in change):
                 if (replay := self.reworker.value(step.id, starts, change)) is not None:
                     yield guesses, replay
@@ -96,11 +96,9 @@ class Suspects:
         chain = self.reworker.unwritten(step.id, starts)
         is_on_paper = all(s.cells <= 100 for s in chain) and len(chain) < 60
         for source in chain if is_on_paper else [step] * (step.cells <= SMALL):
-            if (source is not step and not source.op.computes) or values[
-                source.id
-            ].shape != source.shape:
-                continue
             own = values[source.id]
+            if (source is not step and not source.op.computes) or own.shape != source.shape:
+                continue
             # A query's row touches no other, unless it goes on to be a key.
             is_confined = source is step or (
                 source.per_query and source.layer == step.layer and source.kind.holds != "tokens"

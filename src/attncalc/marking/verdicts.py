@@ -117,11 +117,11 @@ class _Paper:
 
     def _judgement(self, step: Step) -> Judgement:
         used = [s.id for s in self.reworker.chain(step.id, self.written)]
-        starts = (
+        written, exact, behind = (
             {k: held[k] for k in used if k in held}
             for held in (self.written, self.exact, self.behind)
         )
-        earlier = Earlier(next(starts), next(starts), next(starts), step.id not in self.tainted)
+        earlier = Earlier(written, exact, behind, step.id not in self.tainted)
         return Judgement(self.reworker, step, self.answers[step.id], earlier, self.examiner.fixed)
 
     def _has_right_sequel(self, step: Step) -> bool:
@@ -198,8 +198,10 @@ class _Paper:
         # The learner may have gone on with more digits than they wrote. Those are known where the
         # step is rightly rounded.
         if judgement.earlier.is_sound and mark.verdict == "correct" and judgement.is_plainly_right:
-            near = (values, judgement.own, judgement.exact)
-            ends = [np.where(judgement.is_at(value), value, values) for value in near[1:]]
+            ends = [
+                np.where(judgement.is_at(value), value, values)
+                for value in (judgement.own, judgement.exact)
+            ]
             low, high = (
                 np.where(answer.filled, pick.reduce([values, *ends]), np.nan)
                 for pick in (np.minimum, np.maximum)
