@@ -70,6 +70,24 @@ TRACED = {
     "rope base": ("rope", "q_rotated k_rotated"),
     "rope on values": ("rope", "v context"),
 }
+TRACED |= {
+    "squares": (None, "weights"),
+    "sum plus one": (None, "weights"),
+    "over the largest": (None, "weights"),
+    "mean of terms": (None, "context weights output"),
+    "last term lost": (None, "scores"),
+    "absolute scores": (None, "scores"),
+    "values reversed": (None, "v context weights"),
+    "hidden as -1": ("causal", "masked"),
+    "any other mask": ("causal", "masked"),
+    "bias subtracted": ("bias", "q k v"),
+    "residual subtracted": ("residual", "residual"),
+    "all sines": ("sinusoidal", "positions"),
+    "one frequency": ("rope", "q_rotated k_rotated"),
+    "heads reversed": ("heads", "context"),
+    "one row unscaled": (None, "scaled"),
+    "one score wrong": (None, "scores"),
+}
 SLIPS = ("slip-sign", "slip-digits", "slip-term", "slip-row")
 NOTICEABLE = 10  # units of the last digit; honest rounding alone moves an answer by about 5
 ZERO = Decimal(0)
@@ -161,7 +179,10 @@ class Learner:
     def times(self, step, left, right):
         self.step, columns = step, transposed(right)
         terms = [[list(map(self.product, row, column)) for column in columns] for row in left]
-        result = each(lambda cell: self.write(sum(cell)), terms)
+        if step == "scores" and self.made("last term lost"):
+            terms = each(lambda cell: cell[:-1], terms)
+        count = len(right) if step == "context" and self.made("mean of terms") else 1
+        result = each(lambda cell: self.write(sum(cell) / count), terms)
         return self.slipped(result, terms) if self.slip[1] == step else result
 
     def slipped(self, matrix, terms):
@@ -189,6 +210,8 @@ class Learner:
         root = Decimal(d_model if self.made("scale-by-d-model") else count).sqrt()
         if self.made("no-scale"):
             return matrix
+        if self.made("one row unscaled"):
+            return [*each(lambda cell: self.write(cell / root), matrix[:-1]), matrix[-1]]
         if self.made("scale-no-root") or self.made("scaled twice"):
             factor = 1 / Decimal(d_k)
         elif self.made("scale-multiplied") or self.made("another factor"):
@@ -200,6 +223,8 @@ class Learner:
         return each(lambda cell: self.write(cell * factor), matrix)
 
     def power(self, score):
+        if self.made("squares"):
+            return score * score
         if self.made("base 2") or self.made("base 10"):
             return (2 if self.made("base 2") else 10) ** score
         return Decimal("2.72") ** score if self.short_constant == "e" else score.exp()
@@ -218,10 +243,13 @@ class Learner:
             parts = [score or ZERO for score in row]
         else:
             shift = max(seen) if self.subtracts_maximum or not -1 < max(seen) < 20 else 0
-            shift = 0 if self.made("not normalised") else shift
+            shift = (
+                0 if {"not normalised", "squares", "sum plus one"} & set(self.mistakes) else shift
+            )
             parts = [ZERO if score is None else self.power(score - shift) for score in row]
             parts = list(map(self.write, parts)) if self.rounds_exponentials else parts
         total = self.write(sum(parts)) if self.every_product else sum(parts)
+        total = max(parts) if self.made("over the largest") else total + self.made("sum plus one")
         weights = [
             self.write(part / (1 if self.made("not normalised") else total)) for part in parts
         ]
@@ -233,6 +261,8 @@ class Learner:
         own = query + (0 if self.made("causal-offset") else problem["offset"])
         window = problem.get("window", {"left": 99})["left"] + self.made("wide window")
         seen = own - window <= key <= own - self.made("diagonal hidden")
+        if self.made("any other mask"):
+            return key in (0, query - 1)
         if "keep" in problem and not self.made("padding ignored"):
             seen &= problem["keep"][0][key] != self.made("padding inverted")
         return seen != self.made("mask-inverted")
@@ -251,6 +281,7 @@ class Learner:
             if self.renormalises and min(map(sum, kept)) > Decimal("0.3"):
                 return [[self.write(cell / sum(row)) for cell in row] for row in kept]
             masked = hide(scaled, ZERO if self.made("mask-with-zero") else None)
+            masked = hide(scaled, Decimal(-1)) if self.made("hidden as -1") else masked
             masked = each(Decimal.__add__, scaled, seen) if self.made("mask added") else masked
             written["masked"] = masked = scaled if self.made("mask-skipped") else masked
         if self.made("softmax-wrong-axis"):
@@ -266,8 +297,10 @@ class Learner:
         angle = (position + self.made("from 1")) / (100 if self.made("rope base") else 10000) ** (
             2 * pair / width
         )
+        angle = position if self.made("one frequency") else angle
         angle = math.radians(angle) if self.made("degrees") else angle
         both = [self.write(Decimal(wave(angle))) for wave in (math.sin, math.cos)]
+        both = both[:1] * 2 if self.made("all sines") else both
         return both[::-1] if self.made("sine for cosine") else both
 
     def rotate(self, matrix, pairing, start):
@@ -302,6 +335,8 @@ class Learner:
         scores = self.times("scores", q, k if self.made("keys not transposed") else transposed(k))
         scores = each(self.product, q, k) if self.made("cell by cell") else scores
         scores = transposed(scores) if self.made("scores-transposed") else scores
+        scores = each(abs, scores) if self.made("absolute scores") else scores
+        scores[-1][0] += self.factor * self.made("one score wrong")
         if not early:
             written["scores"] = scores
         written["scaled"] = scores if early or late else self.scale(scores, *sizes)
@@ -326,7 +361,8 @@ class Learner:
         for name in "qkv":
             steps[name] = self.times(name, x, turn(given[f"w_{name}"]))
             if f"b_{name}" in given and not self.made("no bias"):
-                steps[name] = each(Decimal.__add__, steps[name], given[f"b_{name}"] * len(x))
+                join = Decimal.__sub__ if self.made("bias subtracted") else Decimal.__add__
+                steps[name] = each(join, steps[name], given[f"b_{name}"] * len(x))
         return steps
 
     def solve(self, problem):
@@ -341,6 +377,7 @@ class Learner:
         order = next((order for name, order in orders.items() if self.made(name)), "qkv")
         q, k, v = ((steps or given)[name] for name in order)
         v = given["x"] if self.made("mixed-x") else v
+        v = v[::-1] if self.made("values reversed") else v
         heads, kv_heads = problem.get("heads", 1), problem.get("kv_heads", 1)
         heads, kv_heads = (1, 1) if self.made("never split") else (heads, kv_heads)
         d_k, contexts = len(q[0]) // heads, []
@@ -350,6 +387,7 @@ class Learner:
             written = self.head(problem, *parts, d_model=len(given.get("x", q)[0]))
             steps |= {f"head{head + 1}." * (heads > 1) + name: m for name, m in written.items()}
             contexts.append(written["context"])
+        contexts = contexts[::-1] if self.made("heads reversed") else contexts
         by_token = list(zip(*contexts, strict=True))
         if self.made("heads-averaged"):
             result = [[self.write(sum(c) / heads) for c in transposed(rows)] for rows in by_token]
@@ -362,7 +400,8 @@ class Learner:
                 result if skipped else self.times("output", result, given["w_o"])
             )
         if "residual" in problem:
-            added = each(lambda a, b: self.write(a + b), given["x"], result)
+            sign = -1 if self.made("residual subtracted") else 1
+            added = each(lambda a, b: self.write(sign * a + b), given["x"], result)
             steps["residual"] = result if self.made("no residual") else added
         return steps
 

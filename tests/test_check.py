@@ -294,6 +294,19 @@ def test_a_bare_matrix_answers_the_step_that_is_named(folder):
         ),
         ({"scores": [1, 2, 4], "d_k": 4}, "weights: [0.1796, 0.2621, 0.5582]", "which is √7"),
         ({"scores": [1, 2, 4, 3]}, "weights: [0.2689, 0.7311, 0, 0]", "this problem has no mask"),
+        # 1, 4 and 16 over 21.
+        ({"scores": [1, 2, 4]}, "weights: [0.0476, 0.1905, 0.7619]", "s² was worked in place of"),
+        (
+            {"scores": [[2, 4, 6], [3, 1, 2]], "d_k": 4},
+            "weights: [[0.0900, 0.2447, 0.6652], [0.6652, 0.0900, 0.2447]]",
+            "only in these rows: 2",
+        ),
+        # e, e² and 1 over 11.107, as if the last score were 0.
+        (
+            {"q": [[1]], "k": [[1], [2], [0.37]], "v": np.eye(3).tolist()},
+            "context: [0.24473, 0.66524, 0.09003]",
+            "in scores, at row 1, column 3",
+        ),
     ],
 )
 def test_a_verdict_shows_its_reason(problem, answers, said):
@@ -336,7 +349,7 @@ def test_honest_learners_are_marked_right():
 
 @pytest.mark.parametrize(
     ("trial", "count"),
-    [(learners.mistaken_trial, 126), (learners.traced_trial, 128), (learners.slip_trial, 60)],
+    [(learners.mistaken_trial, 126), (learners.traced_trial, 144), (learners.slip_trial, 60)],
 )
 def test_mistakes_are_named(trial, count):
     outcomes = learners.outcomes(map(trial, range(count)))

@@ -4,15 +4,53 @@ Each is made at the same step of every head and layer.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
+from typing import Any
 
-from attncalc.engine import Plan, Step, kinds
-from attncalc.engine.ops.base import Product
+import numpy as np
+
+from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Step, kinds
+from attncalc.engine.ops.base import Product, Region
 from attncalc.engine.ops.copies import Same
-from attncalc.marking.rewrites import Guess, followed_by, instead, sibling
+from attncalc.marking.operations import other_operations
+from attncalc.marking.rewrites import (
+    RARE,
+    UNUSUAL,
+    Guess,
+    Instead,
+    combined,
+    followed_by,
+    instead,
+    sibling,
+)
 
-_RARE = 0.03
+Family = Callable[[Plan, Step], Iterator[Guess]]
+# What may be done to a whole step for no reason: its sentence, its formula, and the function.
+_STRAYS: list[tuple[str, str, Callable[[Array], Array]]] = [
+    ("function", "-x", np.negative),
+    ("function", "|x|", np.abs),
+    ("function", "x²", np.square),
+    ("function", "√x", np.sqrt),
+    ("function", "max(0, x)", lambda m: np.maximum(0, m)),
+    ("function", "tanh x", np.tanh),
+    ("function", "e^x", np.exp),
+    ("function", "round(x)", np.rint),
+    ("function", "x / ‖x‖", lambda m: m / np.linalg.norm(m, axis=-1, keepdims=True)),
+    ("turned", "", lambda m: m.swapaxes(-1, -2)),
+    ("rows-reversed", "", lambda m: m[..., ::-1, :]),
+    ("columns-reversed", "", lambda m: m[..., ::-1]),
+    ("rows-moved", "", lambda m: np.roll(m, 1, axis=-2)),
+    ("rows-moved", "", lambda m: np.roll(m, -1, axis=-2)),
+    ("columns-moved", "", lambda m: np.roll(m, 1, axis=-1)),
+    ("columns-moved", "", lambda m: np.roll(m, -1, axis=-1)),
+    ("first-row", "", lambda m: m[..., :1, :].repeat(m.shape[-2], axis=-2)),
+    ("diagonal", "", lambda m: m * np.eye(*m.shape[-2:])),
+]
+
+
+def _transposed(calc: Arithmetic, matrix: Array) -> Array:
+    return matrix.swapaxes(-1, -2)
 
 
 def _is_unary(plan: Plan, step: Step) -> bool:
@@ -33,15 +71,13 @@ def _order(plan: Plan, step: Step) -> Iterator[Guess]:
             yield Guess(
                 "step-skipped", [step._replace(op=Same(), inputs=(source,))], 0.2, told, "skipped"
             )
-    if len(step.inputs) == 2 and not isinstance(step.op, Product):
-        for again in (0, 1):
-            twice = instead(
-                step,
-                lambda calc, at, *two, i=again: step.op.apply(
-                    calc, at, step.op.apply(calc, at, *two), two[i]
-                ),
-            )
-            yield Guess("step-twice", [twice], _RARE, told, "twice")
+    for again in (0, 1) if len(step.inputs) == 2 else ():
+
+        def twice(calc: Arithmetic, at: Region, *two: Array, kept: int = again) -> Array:
+            once = step.op.apply(calc, at, *two)
+            return step.op.apply(calc, at, *((two[0], once), (once, two[1]))[kept])
+
+        yield Guess("step-twice", [instead(step, twice)], RARE, told, "twice")
     if not _is_unary(plan, step):
         return
     yield Guess("step-twice", [followed_by(step, step.op)], 0.1, told, "twice")
@@ -52,7 +88,7 @@ def _order(plan: Plan, step: Step) -> Iterator[Guess]:
         yield Guess(
             "step-late",
             change,
-            0.2 if later.op.normalizes else _RARE,
+            0.2 if later.op.normalizes else RARE,
             told | {"other": later.name},
             "late",
         )
@@ -76,18 +112,13 @@ def _operands(plan: Plan, step: Step) -> Iterator[Guess]:
         )
         turned = instead(step, lambda calc, at, a, b: calc.multiply(a, b.swapaxes(-1, -2)))
         yield Guess("cell-by-cell", [turned], 0.1, both, "cells")
+        turned = _with_operands(step, _transposed, 0, 1)
+        yield Guess("operand-transposed", [turned], RARE, both, "both-transposed")
     for index, source in enumerate(step.inputs if step.op.computes else ()):
         told = {"step": step.name, "first": symbols[index]}
 
-        turned = instead(
-            step,
-            lambda calc, at, *given, i=index: step.op.apply(
-                calc, at, *given[:i], given[i].swapaxes(-1, -2), *given[i + 1 :]
-            ),
-        )
-        yield Guess(
-            "operand-transposed", [turned], 0.2 if is_product else _RARE, told, "transposed"
-        )
+        turned = _with_operands(step, _transposed, index)
+        yield Guess("operand-transposed", [turned], 0.2 if is_product else RARE, told, "transposed")
         for other in plan:
             if other is step:
                 break
@@ -96,7 +127,7 @@ def _operands(plan: Plan, step: Step) -> Iterator[Guess]:
                 inputs = (*step.inputs[:index], other.id, *step.inputs[index + 1 :])
                 details = told | {"second": other.kind.symbol}
                 yield Guess(
-                    "operand-replaced", [step._replace(inputs=inputs)], _RARE, details, "replaced"
+                    "operand-replaced", [step._replace(inputs=inputs)], RARE, details, "replaced"
                 )
 
 
@@ -120,14 +151,93 @@ def _counts(plan: Plan, step: Step) -> Iterator[Guess]:
         for off in (1, -1) if type(value) is int else ():
             told = {"step": step.name, "field": field, "sign": f"{off:+}"}
             change = [step._replace(op=step.op.but(**{field: value + off}))]
-            yield Guess("off-by-one", change, _RARE, told, "off-by-one")
+            yield Guess("off-by-one", change, RARE, told, "off-by-one")
+
+
+def _with_operands(step: Step, function: Callable[..., Array], *places: int) -> Step:
+    def worked(calc: Arithmetic, at: Region, *given: Array) -> Array:
+        changed = (function(calc, m) if place in places else m for place, m in enumerate(given))
+        return step.op.apply(calc, at, *changed)
+
+    return instead(step, worked)
+
+
+def _strays(plan: Plan, step: Step) -> Iterator[Guess]:
+    """Less likely than a mistake in an operation, which often gives the same numbers."""
+    for sentence, formula, function in _STRAYS if step.op.computes else ():
+
+        def stray(calc: Arithmetic, m: Array, f: Any = function, moves: bool = not formula) -> Any:
+            return f(m) if moves else np.where(m == HIDDEN, m, calc.rounded(f(m)))
+
+        after = followed_by(step, Instead(lambda calc, at, m, f=stray: f(calc, m)))
+        told = {"step": step.name, "formula": formula}
+        odds = UNUSUAL / (2 if isinstance(step.op, Product) and formula else 3)
+        yield Guess("step-changed", [after], odds, told, sentence)
+        for place, source in enumerate(step.inputs):  # which may be given, or written rightly
+            told = {"step": plan[source].name, "formula": formula}
+            change = [_with_operands(step, stray, place)]
+            yield Guess("step-changed", change, UNUSUAL / 3, told, sentence)
+
+
+def _borrowed(plan: Plan, step: Step) -> Iterator[Guess]:
+    """What belongs to another step of the layer, done here: in its place, too early, or as well."""
+    for other in plan:
+        is_near = other.layer == step.layer and None in (other.head, step.head)
+        if other is step or not other.op.computes or not (is_near or other.head == step.head):
+            continue
+        told = {"step": step.name, "other": other.name}
+        if type(other.op) is type(step.op) and other.op.parameters() and other.shape == step.shape:
+            mine, theirs = (s.op.parameters()[0].symbol for s in (step, other))
+            told = {"step": step.name, "first": mine, "second": theirs}
+            taken = step._replace(op=other.op)
+            yield Guess("operand-replaced", [taken], RARE / 2, told, "replaced")
+            both = [taken, other._replace(op=step.op)]
+            yield Guess("roles-exchanged", both, RARE, told, "roles")
+        elif _is_unary(plan, other) and other.shape == step.shape and step.op.computes:
+            again = followed_by(step, other.op)
+            yield Guess("step-twice", [again], UNUSUAL, told, "also")
+            yield Guess("step-late", [again, other._replace(op=Same())], UNUSUAL, told, "moved")
+
+
+def _other_heads(plan: Plan, step: Step) -> Iterator[Guess]:
+    """The first head's step in every head, each head's from the next, or the heads out of order."""
+    heads = [plan[source] for source in step.inputs if plan[source].head]
+    for source in heads if step.head else ():
+        first = source.id.replace(f"head{step.head}.", "head1.")
+        inputs = tuple(first if key == source.id else key for key in step.inputs)
+        odds = UNUSUAL if source.kind.holds == "scores" else RARE
+        told = {"step": source.name}
+        yield Guess("heads-confused", [step._replace(inputs=inputs)], odds, told, "first-head")
+    if step.head:
+        following = step.id.replace(f"head{step.head}.", f"head{step.head % step.part.heads + 1}.")
+        change = [step._replace(op=plan.steps.get(following, step).op)]
+        yield Guess("heads-confused", change, UNUSUAL, {"step": step.name}, "next-head")
+    elif heads:
+        for order in (step.inputs[::-1], step.inputs[1:] + step.inputs[:1]):
+            yield Guess("heads-confused", [step._replace(inputs=order)], RARE, {}, "head-order")
+        change = [step._replace(inputs=step.inputs[:1] * len(heads))]
+        yield Guess("heads-confused", change, RARE, {"step": heads[0].name}, "first-head")
+
+
+def _throughout(plan: Plan, *families: Family, by_name: bool = True) -> Iterator[Guess]:
+    """Each guess at the same step of every head and layer; or else, at every step of its op."""
+    alike: dict[tuple[object, ...], list[Guess]] = defaultdict(list)
+    for step in plan:
+        for family in families:
+            for index, guess in enumerate(family(plan, step)):
+                alike[by_name and step.name, type(step.op), family, index, guess.name].append(guess)
+    for guesses in alike.values():
+        if by_name or len({guess.details["step"] for guess in guesses}) > 1:
+            yield guesses[0]._replace(change=combined(guesses))
 
 
 def derived(plan: Plan) -> Iterator[Guess]:
-    alike: dict[tuple[object, ...], list[Guess]] = defaultdict(list)
-    for step in plan:
-        for family in (_order, _operands, _roles, _counts):
-            for index, guess in enumerate(family(plan, step)):
-                alike[step.name, type(step.op), family, index, guess.name].append(guess)
-    for guesses in alike.values():
-        yield guesses[0]._replace(change=[step for guess in guesses for step in guess.change])
+    return _throughout(plan, _order, _operands, _roles, _counts)
+
+
+def unusual(plan: Plan) -> Iterator[Guess]:
+    """These are many, and so are tried only when nothing likelier fits well."""
+    yield from _throughout(plan, other_operations, by_name=False)
+    yield from _throughout(plan, other_operations, _borrowed, _other_heads)
+    # Rows that are moved early stay moved, and to blame the latest such step claims the least.
+    yield from reversed(list(_throughout(plan, _strays)))

@@ -1,24 +1,29 @@
 """The cause of a wrong step: the simplest mistake that gives every cell, and not by chance."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from math import log, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from attncalc.engine import Array
-from attncalc.marking.fitted import fitted
+from attncalc.engine.ops.copies import Given
+from attncalc.marking.fitted import Fitter
 from attncalc.marking.precision import ON_PAPER, distance, outside
 from attncalc.marking.ranges import Earlier
-from attncalc.marking.reworking import Starts
-from attncalc.marking.rewrites import Guess, combined
+from attncalc.marking.reworking import GROSS, Starts
+from attncalc.marking.rewrites import USUAL, Guess, combined
 from attncalc.marking.slips import exchanged_digits
-from attncalc.marking.suspects import Suspects, Tried, slipped
+from attncalc.marking.suspects import Group, Suspects, Tried, slipped
 from attncalc.marking.tolerance import Judgement
 
 _CELLS_PER_SLIP = 6  # a mistake is still named when one cell in so many has slipped besides
 _BEYOND_CHANCE = 1e-4
 _CLOSEST = 6  # suspects that are judged in full
+_LEFT_OVER = 0.08  # of the error, by a mistake that does not give every digit
+_TELLING_CELLS = 4  # so many are seldom matched by chance
+_FAR = 10  # halves of the last digit
 _TOGETHER = 0.01  # the odds of a pair of mistakes
 _FITTING_GAINS = 8  # so much, merely by following the learner's rounding
 _NEARLY_AS_LIKELY = log(20)
@@ -63,6 +68,7 @@ class Detective:
         self.step, self.given = judgement.step, judgement.given
         self.filled = judgement.answer.filled
         self.has_shape = self.given.shape == judgement.own.shape
+        self.by_hand = self.has_shape and judgement.precision.on_paper and not judgement.fixed
         self.unit = judgement.slack(self.given)[self.filled] + 1e-12
         self.gaps = self._units(judgement.own) if self.has_shape else np.full(self.unit.shape, 1e4)
         # Within the learner's own rounding, to be closer is no better.
@@ -83,12 +89,12 @@ class Detective:
         units = distance(self.given, values)[self.filled] / self.unit
         return np.nan_to_num(units, nan=1e12).clip(1, 1e12)
 
-    def _weighed(self, tried: Tried, earlier: Earlier, free_cells: int) -> _Fit | None:
+    def _weighed(self, tried: Tried, earlier: Earlier) -> _Fit | None:
         """None if it is no closer than the right answer, or if chance could put it so close."""
         guesses, replay = tried
         if replay.shape != self.given.shape:
             return None
-        units = self._units(replay)
+        units, free_cells = self._units(replay), guesses[0].fitted
         if (units - 1).sum() > 0.6 * (self.gaps - 1).sum():
             return None
         odds = prod(guess.odds for guess in guesses) * _TOGETHER ** (len(guesses) - 1)
@@ -107,12 +113,7 @@ class Detective:
         with_it = self.judgement.with_change(combined(fit.guesses), earlier)
         if not with_it.wrong.any():
             return True
-        is_close = self._units(fit.replay).sum() < self.gaps.sum() / 30
-        if (
-            is_close
-            and not self.judgement.fixed
-            and not outside(self.given, *with_it.loosest).any()
-        ):
+        if self._is_near(fit, with_it):
             self.near_misses.append(fit)
             return False
         is_one_cell = with_it.wrong.sum() == 1 and not (with_it.wrong & ~self.wrong).any()
@@ -120,9 +121,22 @@ class Detective:
             self.near_misses += [fit] * (fit.guesses[0].odds >= 0.2)
         return False
 
-    def _fitting(self, tried: Iterable[Tried], earlier: Earlier, free_cells: int = 0) -> list[_Fit]:
+    def _is_near(self, fit: _Fit, with_it: Judgement) -> bool:
+        """It takes away nearly all the error, and coarse work could leave the rest."""
+        if self.judgement.fixed or not self.has_shape:
+            return False
+        left, before = (
+            np.nan_to_num(distance(self.given, values), nan=1e9).clip(max=1e9)
+            for values in (fit.replay, self.judgement.own)
+        )
+        if np.linalg.norm(left) > _LEFT_OVER * np.linalg.norm(before):
+            return False
+        reach = np.nan_to_num(np.diff(self.judgement.loosest, axis=0)).max() / 2
+        return bool(left.max() <= reach or not outside(self.given, *with_it.loosest).any())
+
+    def _fitting(self, tried: Iterable[Tried], earlier: Earlier) -> list[_Fit]:
         fits = []
-        for fit in filter(None, (self._weighed(one, earlier, free_cells) for one in tried)):
+        for fit in filter(None, (self._weighed(one, earlier) for one in tried)):
             fits.append(fit)
             if fit.is_exact and len(self.distinct) > 200:
                 break  # nothing that comes later can be likelier
@@ -157,8 +171,9 @@ class Detective:
             yield from self._mistyped()
             yield from self.suspects.slips(self.step, starts, self.given, self.wrong, decimals)
 
-    def _read_from_the_answer(self, starts: Starts) -> Iterator[Tried]:
-        for guess in fitted(self.reworker, self.step, starts, self.given, self.judgement.own):
+    def _replayed(self, guesses: Iterable[Guess]) -> Iterator[Tried]:
+        starts = self.judgement.earlier.written
+        for guess in guesses:
             if (replay := self.reworker.value(self.step.id, starts, guess.change)) is not None:
                 yield (guess,), replay
 
@@ -172,36 +187,57 @@ class Detective:
     def _is_blurred(self) -> bool:
         """Whether most cells are off, and none by more than two decimals could have made it."""
         is_spread = self.wrong.sum() > max(2, self.filled.sum() / 2)
-        return bool(is_spread and not outside(self.given, *self.judgement.loosest).any())
+        is_slight = distance(self.given, self.judgement.own).max() <= GROSS * self.judgement.size
+        return bool(
+            is_spread and is_slight and not outside(self.given, *self.judgement.loosest).any()
+        )
+
+    def _is_loose(self, found: list[_Fit]) -> bool:
+        return all(not fit.is_exact and self._units(fit.replay).mean() > 1.5 for fit in found)
+
+    def _clearly_better(self, fitted: Iterable[Guess], found: list[_Fit]) -> list[_Fit]:
+        fits = self._fitting(self._replayed(fitted), self.judgement.earlier)
+        least = min((other.cost for other in found + self.near_misses), default=np.inf)
+        return [fit for fit in fits if fit.cost + _FITTING_GAINS < least]
+
+    def _may_be_coarse(self, found: list[_Fit]) -> bool:
+        """Whether the slow search for a coarse habit could change the outcome."""
+        cells, best = len(self.gaps), found[0] if found else None
+        is_settled = best and best.is_exact and _is_classic(best) and cells >= _TELLING_CELLS
+        is_one_slip = self.wrong.sum() == 1 and cells > _TELLING_CELLS and self.gaps.max() > _FAR
+        return self.by_hand and not is_settled and not is_one_slip
+
+    def _unusual(self, fitter: Fitter | None, found: list[_Fit]) -> list[_Fit]:
+        earlier = self.judgement.earlier
+        groups: list[Group] = ["unusual", "pairs"] if self.wrong.sum() > 1 else ["unusual"]
+        tried = chain(
+            self.suspects.listed(self.step, earlier.written, *groups),
+            self.suspects.partly(self.step, earlier.written, self.given, self.wrong),
+        )
+        found = found + self._fitting(tried, earlier)
+        if fitter and self._is_loose(found):
+            found += self._clearly_better(fitter.unusual(), found)
+        return found
 
     def _fits(self) -> list[_Fit]:
-        earlier = self.judgement.earlier
+        """Rarer kinds of mistake are tried only while the commoner ones fit badly."""
+        earlier, step = self.judgement.earlier, self.step
         found = self._fitting(self._singles(earlier.written), earlier)
-        by_hand = self.has_shape and self.judgement.precision.on_paper and not self.judgement.fixed
-        is_settled = found and found[0].is_exact and (_is_classic(found[0]) and len(self.gaps) > 3)
-        is_one_slip = self.wrong.sum() == 1 and len(self.gaps) > 4 and self.gaps.max() > 10
-        if by_hand and not is_settled and not is_one_slip:
-            if self.judgement.search.is_too_coarse():
-                found = [f for f in found if not f.guesses[0].name.startswith("slip-")]
-                found.append(self._coarse(found[:1]))
+        if self._may_be_coarse(found) and self.judgement.search.is_too_coarse():
+            found = [f for f in found if not f.guesses[0].name.startswith("slip-")]
+            found.append(self._coarse(found[:1]))
         if not found and earlier.written:  # a step may have been written right and then not used
-            found = self._fitting(
-                self.suspects.listed(self.step, {}, "classic", "rarer"), Earlier()
-            )
-        if self.has_shape and not any(fit.is_exact for fit in found) and self.wrong.sum() > 1:
-            read = self._fitting(self._read_from_the_answer(earlier.written), earlier, 1)
-            found += [
-                fit
-                for fit in read
-                if all(fit.cost + _FITTING_GAINS < other.cost for other in found + self.near_misses)
-            ]
-        is_loose = all(not fit.is_exact and self._units(fit.replay).mean() > 1.5 for fit in found)
-        if is_loose and self.wrong.sum() > 1 and self.suspects.is_small(self.step, earlier.written):
-            found += self._fitting(
-                self.suspects.listed(self.step, earlier.written, "pairs"), earlier
-            )
-        found = found or self.near_misses[:1]
-        if not found and by_hand and self._is_blurred():
+            found = self._fitting(self.suspects.listed(step, {}, "classic", "rarer"), Earlier())
+        fitter = None
+        if self.has_shape and self.wrong.sum() > 1:
+            fitter = Fitter(self.reworker, step, earlier.written, self.given, self.wrong)
+        if fitter and not any(fit.is_exact for fit in found):
+            found += self._clearly_better(fitter.likely(), found)
+        if self._is_loose(found) and self.suspects.is_small(step, earlier.written):
+            found = self._unusual(fitter, found)
+        found = found or sorted(self.near_misses, key=lambda fit: fit.cost)[:1]
+        is_doubtful = all(fit.guesses[0].fitted and not fit.is_exact for fit in found)
+        if is_doubtful and self.by_hand and self._is_blurred():
             return [self._coarse([])]
         return sorted(found, key=lambda fit: round(fit.cost, 1))
 
@@ -211,7 +247,7 @@ class Detective:
         if chances[:20].prod() > _BEYOND_CHANCE or self.judgement.has_tiny_weights():
             return None
         tried = self.suspects.listed(self.step, earlier.written, "classic")
-        fits = [fit for one in tried if (fit := self._weighed(one, earlier, 0)) and fit.is_exact]
+        fits = [fit for one in tried if (fit := self._weighed(one, earlier)) and fit.is_exact]
         return self._told(fits) if fits else None
 
     def diagnosis(self) -> Diagnosis:
@@ -226,6 +262,7 @@ class Detective:
             is_rival = (
                 not kept
                 or _is_classic(fit)
+                or (fit.is_exact and not fit.guesses[0].details and fit.guesses[0].odds >= USUAL)
                 or not any(
                     _is_classic(other)
                     or (fit.guesses[0].details and np.allclose(fit.replay, other.replay))
@@ -241,7 +278,11 @@ class Detective:
         change = combined(best.guesses)
         changed = {step.id for step in change}
         worked = self.reworker.unwritten(self.step.id, best.earlier.written, change)
-        origin = next((step.id for step in worked if step.id in changed), self.step.id)
+        given = {step.id for step in change if isinstance(self.reworker.plan[step.id].op, Given)}
+        origin = next(
+            (s.id for s in worked if s.id in changed - given or not given.isdisjoint(s.inputs)),
+            self.step.id,
+        )
         return Diagnosis(
             tuple(fit.guesses for fit in kept), origin, best.replay if change else None
         )

@@ -1,76 +1,225 @@
-"""Mistakes whose size is read from the answer: a factor, or a mask."""
+"""Mistakes whose size is read from the answer: a factor, a mask, or a single number."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 
 from attncalc.engine import HIDDEN, Array, Step
 from attncalc.engine.ops import scores
+from attncalc.engine.ops.base import Product
 from attncalc.marking.precision import distance
-from attncalc.marking.reworking import Reworker, Starts
-from attncalc.marking.rewrites import Change, Guess, Instead, followed_by, instead, sibling
+from attncalc.marking.reworking import Reworker, Start, Starts
+from attncalc.marking.rewrites import (
+    RARE,
+    UNUSUAL,
+    Change,
+    Guess,
+    Instead,
+    followed_by,
+    instead,
+    masked_weights,
+    sibling,
+)
 from attncalc.marking.variants import rescaled
 
 _CELLS_AT_ONCE = 100_000
 _WIDEST = 6  # the natural logarithm of the largest factor
+_MOST_KEYS = 8  # of which every subset is tried
+_MOST_CELLS = 64  # in a step of which every cell is tried
+_NUDGE = 1e-6
 
 
-def _best_factor(misses: Callable[[Array], Array], at_once: int) -> float:
-    low, high = -float(_WIDEST), float(_WIDEST)
-    while high - low > 1e-7:
-        powers = np.linspace(low, high, at_once)
-        best = int(misses(np.exp(powers)).argmin())
-        low, high = powers[max(best - 1, 0)], powers[min(best + 1, at_once - 1)]
-    return float(np.exp(low))
+def _times(factors: Array | float) -> Instead:
+    return Instead(lambda calc, at, right: np.where(right == HIDDEN, right, right * factors))
 
 
-def _scale(reworker: Reworker, step: Step, starts: Starts, given: Array) -> Iterator[Guess]:
-    plan, chain = reworker.plan, reworker.unwritten(step.id, starts)
-    worked = {s.id for s in chain}
+class Fitter:
+    """Reads mistakes from the answer `given` to a step."""
 
-    def scaled_by(factors: Array) -> Change:
-        return rescaled(plan, Instead(lambda calc, at, raw: raw * factors[:, None, None]))
+    def __init__(
+        self, reworker: Reworker, step: Step, starts: Starts, given: Array, wrong: Array
+    ) -> None:
+        self.reworker, self.plan, self.step = reworker, reworker.plan, step
+        self.starts, self.given, self.wrong = starts, given, wrong
+        self.wrong_rows = wrong.any(axis=1, keepdims=True)
+        self.values = reworker.values(step.id, starts)
+        self.own = self.values.get(step.id, given)
+        self.chain = reworker.unwritten(step.id, starts)
+        self.worked = {s.id for s in self.chain}
 
-    def misses(factors: Array) -> Array:
-        values = reworker.value(step.id, starts, scaled_by(factors))
-        if values is None or values.shape[1:] != given.shape:
-            return factors
-        return np.asarray(np.square(distance(given, values).clip(max=1e9)).sum(axis=(1, 2)))
+    def _misses(self, change: Change, starts: Starts | None = None) -> Array | None:
+        """[trial, rows, columns]: given less replayed, for a change that makes many trials."""
+        values = self.reworker.value(self.step.id, starts or self.starts, change)
+        if values is None or values.shape[1:] != self.given.shape:
+            return None
+        misses = np.copysign(distance(self.given, values), self.given - values)
+        return np.asarray(np.nan_to_num(misses, nan=1e9).clip(-1e9, 1e9))
 
-    if not worked.isdisjoint(s.id for s in scaled_by(np.ones(1))):
-        at_once = int(np.clip(_CELLS_AT_ONCE // sum(s.cells for s in chain), 7, 129))
-        divisor = 1 / _best_factor(misses, at_once)
-        square = round(divisor**2)
-        is_root = square > 1 and abs(square**0.5 / divisor - 1) < 0.005 and square**0.5 % 1
-        details = {"divisor": f"{divisor:.3g}", "count": square}
-        change = rescaled(plan, Instead(lambda calc, at, raw: calc.rounded(raw / divisor)))
-        if abs(np.log(divisor)) < _WIDEST - 0.1:
+    def _best(self, changed_by: Callable[[Array], Change]) -> float | None:
+        """The positive number with which the change comes closest."""
+        if self.worked.isdisjoint(step.id for step in changed_by(np.ones((1, 1, 1)))):
+            return None
+        at_once = int(np.clip(_CELLS_AT_ONCE // sum(s.cells for s in self.chain), 7, 129))
+        low, high = -float(_WIDEST), float(_WIDEST)
+        while high - low > 1e-7:
+            powers = np.linspace(low, high, at_once)
+            if (misses := self._misses(changed_by(np.exp(powers)[:, None, None]))) is None:
+                return None
+            best = int(np.square(misses).sum(axis=(1, 2)).argmin())
+            low, high = powers[max(best - 1, 0)], powers[min(best + 1, at_once - 1)]
+        return float(np.exp(low)) if abs(low) < _WIDEST - 0.1 else None
+
+    def _scale(self) -> Iterator[Guess]:
+        if factor := self._best(lambda factors: rescaled(self.plan, _times(factors))):
+            divisor = 1 / factor
+            square = round(divisor**2)
+            is_root = square > 1 and abs(square**0.5 / divisor - 1) < 0.005 and square**0.5 % 1
+            details = {"divisor": f"{divisor:.3g}", "count": square}
+            change = rescaled(self.plan, Instead(lambda calc, at, raw: calc.rounded(raw / divisor)))
             yield Guess("scale-other", change, 0.05, details, "root" if is_root else "divisor")
 
+    @staticmethod
+    def _factor(steps: list[Step], factor: float, odds: float) -> Guess:
+        told = {"step": steps[0].name, "factor": f"{factor:.3g}", "divisor": f"{1 / factor:.3g}"}
+        change = [followed_by(step, _times(factor)) for step in steps]
+        return Guess("factor", change, odds, told, "factor")
 
-def _multiple(step: Step, given: Array, own: Array) -> Iterator[Guess]:
-    both = np.isfinite(given) & np.isfinite(own)
-    if own[both].any() and (factor := given[both] @ own[both] / (own[both] @ own[both])):
-        times = Instead(lambda calc, at, right: np.where(right == HIDDEN, right, right * factor))
-        details = {"step": step.name, "factor": f"{factor:.3g}", "divisor": f"{1 / factor:.3g}"}
-        yield Guess("factor", [followed_by(step, times)], 0.03, details, "factor")
+    def _multiple(self) -> Iterator[Guess]:
+        both = np.isfinite(self.given) & np.isfinite(self.own)
+        given, own = self.given[both], self.own[both]
+        if own.any() and (factor := given @ own / (own @ own)):
+            yield self._factor([self.step], factor, RARE)
 
+    def _zeros(self) -> Iterator[Guess]:
+        step = self.step
+        if step.op.normalizes or step.name == "masked":
+            filled = np.where(np.isnan(self.given), self.own, self.given)
+            yield self._masked_by([step], filled != (0 if step.op.normalizes else HIDDEN))
 
-def _mask(reworker: Reworker, step: Step, given: Array, own: Array) -> Iterator[Guess]:
-    if not step.op.normalizes and step.name != "masked":
-        return
-    nothing = 0 if step.op.normalizes else HIDDEN
-    mask = scores.Mask(keep=np.where(np.isnan(given), own, given) != nothing)
-    if masked := sibling(reworker.plan, step, "masked"):
-        yield Guess("mask-other", [masked._replace(op=mask)], 0.01)
-    else:
-        hiding = instead(step, lambda calc, at, s: step.op.apply(calc, at, mask.apply(calc, at, s)))
-        yield Guess("mask-other", [hiding], 0.01, {}, "mask-unasked")
+    def _masked_by(self, steps: list[Step], seen: Array) -> Guess:
+        """`steps` are the weights, or the masked scores."""
 
+        def hidden(calc: object, at: object, given: Array) -> Array:
+            return np.where(seen, given, HIDDEN)
 
-def fitted(
-    reworker: Reworker, step: Step, starts: Starts, given: Array, own: Array
-) -> Iterator[Guess]:
-    yield from _scale(reworker, step, starts, given)
-    yield from _multiple(step, given, own)
-    yield from _mask(reworker, step, given, own)
+        if masked := [m for step in steps if (m := sibling(self.plan, step, "masked"))]:
+            return Guess("mask-other", [instead(step, hidden) for step in masked], UNUSUAL)
+        change = [
+            instead(s, lambda calc, at, given, op=s.op: op.apply(calc, at, hidden(calc, at, given)))
+            for s in steps
+        ]
+        return Guess("mask-other", change, UNUSUAL, {}, "mask-unasked")
+
+    def _weights(self) -> list[Step]:
+        """Those of the last layer, if each row of the answer comes from its own row of them."""
+        found = [s for s in self.chain if s.op.normalizes and s.layer == self.step.layer]
+        return found if self.step.per_query else []
+
+    def _subsets(self) -> Iterator[Guess]:
+        """For each query, the keys that give its row best."""
+        weights = self._weights()
+        if not weights or self.step in weights or weights[0].shape[1] > _MOST_KEYS:
+            return
+        subsets = np.array(list(product((True, False), repeat=weights[0].shape[1])))
+        if (misses := self._misses(self._masked_by(weights, subsets[:, None]).change)) is not None:
+            guess = self._masked_by(weights, subsets[np.square(misses).sum(axis=2).argmin(axis=0)])
+            yield guess._replace(fitted=(int(self.wrong_rows.sum()) + 1) // 2)
+
+    def _finite_mask(self) -> Iterator[Guess]:
+        def adding(sizes: Array | float, keeps_score: bool) -> Change:
+            def hide(mask: scores.Mask) -> Callable[..., Array]:
+                return lambda calc, at, s: np.where(mask.visible(at), s, s * keeps_score - sizes)
+
+            return [instead(step, hide(mask)) for _, step, mask in masked_weights(self.plan)]
+
+        for keeps_score, sign in product((True, False), (1, -1)):
+            if size := self._best(lambda sizes, k=keeps_score, s=sign: adding(s * sizes, k)):  # type: ignore[misc]
+                told = {"number": f"{-sign * size:.3g}"}
+                sentence = "hidden-added" if keeps_score else "hidden-set"
+                yield Guess(
+                    "mask-finite", adding(sign * size, keeps_score), UNUSUAL, told, sentence
+                )
+
+    def _earlier_factors(self) -> Iterator[Guess]:
+        """Of the vectors that enter attention, or leave it. A factor of the scores is a scale."""
+        for name in {s.name for s in self.chain[:-1] if s.kind.holds in ("tokens", "vectors")}:
+            steps = [s for s in self.chain if s.name == name and not s.head]
+            if factor := self._best(lambda by, s=steps: [followed_by(t, _times(by)) for t in s]):  # type: ignore[misc]
+                yield self._factor(steps, factor, UNUSUAL / 2)
+
+    def _denominators(self) -> Iterator[Guess]:
+        """Each row of weights is right but for a factor. What follows them is linear."""
+        weights = self._weights()
+        trials = 1 + np.eye(len(weights) + 1)[:, :, None, None]  # the last doubles no head
+        change = [followed_by(step, _times(trials[:, head])) for head, step in enumerate(weights)]
+        if not weights or (misses := self._misses(change)) is None:
+            return
+        moves = (misses[-1] - misses[:-1]).transpose(1, 2, 0)  # [rows, columns, heads]
+        factors = (
+            1 + np.linalg.pinv(moves) @ (misses[-1] * self.wrong_rows)[..., None]
+        )  # [rows, heads, 1]
+        change = [followed_by(s, _times(factors[:, head])) for head, s in enumerate(weights)]
+        fitted = int(self.wrong_rows.sum()) * len(weights)
+        yield Guess("softmax-denominator", change, UNUSUAL, fitted=fitted)
+
+    def _one_number(self) -> Iterator[Guess]:
+        """Any wrong number in one cell of an unwritten product, by Gauss and Newton's method."""
+        for source in self.chain[:-1]:
+            own = self.values[source.id]
+            is_tried = isinstance(source.op, Product) or source.op.normalizes
+            if not is_tried or own.size > _MOST_CELLS or own.shape != source.shape:
+                continue
+            cells, offs = np.eye(own.size).reshape(-1, *own.shape), np.zeros((own.size, 1, 1))
+            for _ in range(8):
+                stack = own + np.concatenate([cells * offs, cells * (offs + _NUDGE)])
+                both = self._misses([], {**self.starts, source.id: Start(stack, stack, True)})
+                if both is None:
+                    return
+                misses, slopes = both[: own.size], (both[: own.size] - both[own.size :]) / _NUDGE
+                sizes = np.square(slopes).sum(axis=(1, 2), keepdims=True) + 1e-12
+                reach = 1 + np.abs(offs)
+                offs += ((misses * slopes).sum(axis=(1, 2), keepdims=True) / sizes).clip(
+                    -reach, reach
+                )
+            best = int(np.square(misses).sum(axis=(1, 2)).argmin())
+            row, column = divmod(best, own.shape[1])
+            moved = Instead(lambda calc, at, right, off=cells[best] * offs[best]: right + off)
+            told = {"step": source.id, "row": row + 1, "column": column + 1}
+            freedom = int(
+                np.linalg.matrix_rank(
+                    slopes.reshape(own.size, -1)[:, misses[best].ravel() != 0], 1e-4
+                )
+            )
+            yield Guess(
+                "slip-cell",
+                [followed_by(source, moved)],
+                UNUSUAL / own.size,
+                told,
+                "cell",
+                freedom - 1,
+            )
+
+    def _exchanged(self) -> Iterator[Guess]:
+        for axis, sentence in ((-2, "rows-exchanged"), (-1, "columns-exchanged")):
+            is_wrong = np.asarray(self.wrong.any(axis=-3 - axis))
+            if len(pair := np.flatnonzero(is_wrong)) == 2:
+                order = np.arange(len(is_wrong))
+                order[pair] = pair[::-1]
+                taken = Instead(lambda calc, at, right, o=order, a=axis: right.take(o, axis=a))
+                told = {"step": self.step.id, "first": pair[0] + 1, "second": pair[1] + 1}
+                yield Guess("slip-place", [followed_by(self.step, taken)], 0.1, told, sentence)
+
+    def likely(self) -> Iterator[Guess]:
+        for family in (self._scale, self._multiple, self._zeros, self._exchanged):
+            yield from (guess._replace(fitted=1) for guess in family())
+
+    def unusual(self) -> Iterator[Guess]:
+        for family in (
+            self._subsets,
+            self._finite_mask,
+            self._earlier_factors,
+            self._denominators,
+            self._one_number,
+        ):
+            yield from (guess._replace(fitted=guess.fitted or 1) for guess in family())

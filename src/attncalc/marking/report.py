@@ -58,7 +58,10 @@ def _cause(guess: Guess, hint: bool) -> Message:
     if hint and guess.name == "factor":  # which would give every cell away
         guess = guess._replace(sentence="")
     key = f"causes.{guess.sentence}" if guess.sentence else f"mistakes.{guess.name}"
-    return Message("check.mistake", name=guess.name, text=Message(key, **guess.details))
+    text = Message(key, **guess.details)
+    if guess.where:
+        text = Message("causes.partly", cause=text, where=guess.where)
+    return Message("check.mistake", name=guess.name, text=text)
 
 
 def _cells_object(mark: Mark, hint: bool) -> list[dict[str, Any]]:
@@ -82,6 +85,7 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         mark.step.id: {
             "verdict": mark.verdict,
             "mistakes": mark.diagnosis.mistakes,
+            "explanations": [[guess.name for guess in one] for one in mark.diagnosis.explanations],
             "origin": mark.diagnosis.origin,
             "reason": (reason := _reason(mark, False)) and reason.key.partition(".")[2],
             "cells": _cells_object(mark, hint),
@@ -175,7 +179,7 @@ class Reporter:
                 told.append(self.say("check.range", cell=entry.cell_name(row, column), **ends))
         if told:
             key = "check.accepted-own" if mark.judgement.earlier.written else "check.accepted"
-            yield Paragraph(self.say(key, ranges=joined(words("; "), told)), "note")
+            yield Paragraph(self.say(key, ranges=joined(self.say("steps.semicolon"), told)), "note")
         if mark.verdict == "wrong" and mark.judgement.bad_sums.any():
             yield Paragraph(self.say("check.sum-rule"), "note")
 

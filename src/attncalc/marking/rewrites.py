@@ -8,9 +8,11 @@ import numpy as np
 from attncalc.engine import Arithmetic, Array, Plan, Step, evaluate
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.scores import Mask
-from attncalc.messages import InputError
+from attncalc.messages import InputError, Message
 
 Change = list[Step]  # these replace the steps with the same ids
+SMALL = 20_000  # cells in the steps that lead to an answer, for the longer searches
+USUAL, RARE, UNUSUAL = 0.3, 0.03, 0.01  # the odds of mistakes that are no classics
 
 
 class Guess(NamedTuple):
@@ -22,6 +24,8 @@ class Guess(NamedTuple):
     details: Mapping[str, object] = {}  # the arguments of its sentence
     sentence: str = ""  # if that is not the one of its name
     freedom: int = 20  # so many cells at most are separate evidence for it
+    fitted: int = 0  # the numbers in it that were read from the answer
+    where: Message | None = None  # if it was not made throughout
 
 
 def combined(guesses: Iterable[Guess]) -> Change:
@@ -47,6 +51,23 @@ def followed_by(step: Step, op: Op) -> Step:
     return instead(
         step, lambda calc, at, *given: op.apply(calc, at, step.op.apply(calc, at, *given))
     )
+
+
+def only_in(plan: Plan, change: Change, rows: Array) -> Change:
+    """The change in the rows of these queries alone."""
+
+    def partly(right: Step, wrong: Step) -> Step:
+        def worked(calc: Arithmetic, at: Region, *given: Array) -> Array:
+            count = len(right.inputs)
+            both = (
+                wrong.op.apply(calc, at, *given[count:]),
+                right.op.apply(calc, at, *given[:count]),
+            )
+            return np.where(rows[:, None], *both)
+
+        return instead(right, worked, *right.inputs, *wrong.inputs)
+
+    return [partly(plan[step.id], step) for step in change]
 
 
 def named(plan: Plan, name: str) -> list[Step]:

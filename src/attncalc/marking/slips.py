@@ -1,6 +1,7 @@
 """Slips in one cell or row of a step: each a row of that step, as it was miswritten."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,15 @@ def exchanged_digits(values: Array, decimals: Array | int) -> Array:
     return np.where(exists & (lower != upper), swapped, np.nan)
 
 
+def _exchanged_cells(row: Array) -> Array:
+    """[pair, columns]: the row with each two of its first cells exchanged."""
+    pairs = list(combinations(range(min(len(row), _TERMS)), 2))
+    rows = np.tile(row, (len(pairs), 1))
+    for changed, (first, second) in zip(rows, pairs, strict=True):
+        changed[[first, second]] = row[[second, first]]
+    return rows
+
+
 def _without_terms(step: Step, values: Values, row: int) -> Array:
     """[term, columns]: the row with each term of its sums left out."""
     own = values[step.id][row]
@@ -60,9 +70,16 @@ def slips_in(step: Step, values: Values, row: int, decimals: int) -> Iterator[Sl
     yield _one_by_one("slip-sign", "sign", 1, own, -own[None])
     places = next((n for n in range(decimals) if np.array_equal(matrix, matrix.round(n))), decimals)
     yield _one_by_one("slip-digits", "digits", 0.3, own, exchanged_digits(own, places))
+    point = own * np.array([[10], [0.1]])
+    yield _one_by_one("slip-point", "point", 0.2, own, point)
+    yield whole("slip-place", "cells-exchanged", 0.1, _exchanged_cells(own))
+    if not step.op.normalizes:
+        carries = np.array([1, -1, 10, -10, 0.1, -0.1])[: 4 + 2 * bool(places), None]
+        yield _one_by_one("slip-cell", "carry", 0.05, own, own + carries)
     yield whole("slip-row", "row", 0.5, np.delete(matrix, row, axis=0)[: 4 * _TERMS])
     yield whole("slip-term", "row-term", 0.2, without)
     yield whole("slip-sign", "row-sign", 0.1, np.where(np.isfinite(own), -own, own)[None])
     if not step.op.normalizes:
         yield _one_by_one("slip-term", "term", 0.3, own, without)
         yield _one_by_one("slip-sign", "term-sign", 0.15, own, 2 * without - own)
+        yield _one_by_one("slip-term", "term-twice", 0.05, own, 2 * own - without)

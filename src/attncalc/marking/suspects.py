@@ -8,17 +8,27 @@ from typing import Literal
 import numpy as np
 
 from attncalc.engine import Array, Step
-from attncalc.marking.derived import derived
+from attncalc.marking.derived import derived, unusual
 from attncalc.marking.mistakes import MISTAKES
 from attncalc.marking.precision import distance
 from attncalc.marking.reworking import Reworker, Start, Starts
-from attncalc.marking.rewrites import Guess, Instead, combined, followed_by
+from attncalc.marking.rewrites import (
+    RARE,
+    SMALL,
+    USUAL,
+    Guess,
+    Instead,
+    combined,
+    followed_by,
+    only_in,
+)
 from attncalc.marking.slips import slips_in
 from attncalc.marking.variants import variants
+from attncalc.messages import Message
+from attncalc.text import some_of
 
-SMALL = 20_000  # cells in the steps that lead to an answer
 Tried = tuple[tuple[Guess, ...], Array]  # one mistake or two together, and the step that they give
-Group = Literal["classic", "rarer", "pairs"]
+Group = Literal["classic", "rarer", "unusual", "pairs"]
 _UNWRITTEN = 0.02  # a slip in a step that was not handed in is one of very many
 
 
@@ -48,6 +58,10 @@ class Suspects:
         return [Guess(name, change) for name, change in found]
 
     @cached_property
+    def _unusual(self) -> list[Guess]:
+        return list(unusual(self.plan))
+
+    @cached_property
     def _rarer(self) -> list[Guess]:
         return sorted([*variants(self.plan), *derived(self.plan)], key=lambda guess: -guess.odds)
 
@@ -70,7 +84,7 @@ class Suspects:
         tried = (
             self._pairs(worked)
             if group == "pairs"
-            else zip(self._classic if group == "classic" else self._rarer, strict=True)
+            else zip(getattr(self, f"_{group}"), strict=True)
         )
         for guesses in tried:
             change = combined(guesses)
@@ -87,6 +101,35 @@ class Suspects:
             if (step.id, group) not in self._known:
                 self._known[step.id, group] = list(self._replayed(step, starts, group))
             yield from self._known[step.id, group]
+
+    def partly(self, step: Step, starts: Starts, given: Array, wrong: Array) -> Iterator[Tried]:
+        """A common mistake that was made for some queries only, in one head, or in one step."""
+        rows = np.asarray(wrong.any(axis=1))
+        for (guess,), replay in self.listed(step, starts, "classic", "rarer"):
+            if guess.odds < USUAL or replay.shape != given.shape:
+                continue
+            parts = []
+            if step.per_query and not rows.all() and all(s.per_query for s in guess.change):
+                where = Message(
+                    "causes.only-rows",
+                    rows=some_of([str(row + 1) for row in np.flatnonzero(rows)], 6),
+                )
+                parts.append((only_in(self.plan, guess.change, rows), where))
+            ops = {type(self.plan[changed.id].op) for changed in guess.change}
+            heads = {changed.head for changed in guess.change}
+            for head in heads if len(heads) > 1 and None not in heads else ():
+                change = [changed for changed in guess.change if changed.head == head]
+                parts.append((change, Message("causes.only-head", head=head)))
+            names = dict.fromkeys(changed.name for changed in guess.change)
+            for name in names if len(names) > 1 and len(ops) == 1 else ():
+                change = [changed for changed in guess.change if changed.name == name]
+                parts.append((change, Message("causes.only-step", step=name)))
+            for change, where in parts:
+                if (partial := self.reworker.value(step.id, starts, change)) is not None:
+                    yield (
+                        (guess._replace(change=change, odds=guess.odds * RARE, where=where),),
+                        partial,
+                    )
 
     def slips(
         self, step: Step, starts: Starts, given: Array, wrong: Array, decimals: int

@@ -18,9 +18,16 @@ from attncalc.marking.reworking import GROSS
 from attncalc.marking.rewrites import Change
 from attncalc.messages import Message
 
+_NEVER_ROUNDING = 4 * GROSS  # of the step's size
+
 
 class Judgement(Ranges):
     passed_by: Message | None = None  # the habit, if one was needed
+
+    @property
+    def size(self) -> float:
+        """Of the step's largest value, and at least 1."""
+        return float(np.abs(np.nan_to_num(self.own, neginf=0)).max(initial=1))
 
     def with_change(self, change: Change, earlier: Earlier) -> "Judgement":
         return Judgement(self.reworker, self.step, self.answer, earlier, self.fixed, change)
@@ -134,6 +141,8 @@ class Judgement(Ranges):
         The search takes up to a second, so it is for answers that no plain mistake explains.
         """
         if self.fixed or self.own.shape != self.given.shape or not self.precision.on_paper:
+            return False
+        if distance(self.given, self.own).max() > _NEVER_ROUNDING * self.size:
             return False
         is_spread = 4 * (~self.is_at(self.own)).sum() > self.answer.filled.sum()
         orders = (self.with_change(order, self.earlier) for order in self._orders.values())

@@ -12,9 +12,13 @@ from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.positions import Rotate, Sinusoid
 from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.problem import Projection
+from attncalc.marking.operations import Altered
 from attncalc.marking.rewrites import (
+    RARE,
+    USUAL,
     Change,
     Guess,
+    Instead,
     followed_by,
     instead,
     masked_weights,
@@ -23,8 +27,8 @@ from attncalc.marking.rewrites import (
 )
 from attncalc.present.digits import written
 
-_USUAL = 0.3
-_BASES = (10, 100, 1000, 10_000, 50_000, 100_000, 500_000, 1_000_000)
+# 1 is one frequency for all; 100, 10⁸ and 10⁻⁴ are 10,000 with a wrong exponent.
+_BASES = (10, 100, 1000, 10_000, 50_000, 100_000, 500_000, 1_000_000, 1, 2, 10**8, 1e-4)
 
 
 def _of(plan: Plan, *ops: type[Op]) -> list[Step]:
@@ -38,6 +42,11 @@ def _whole_matrix(calc: Arithmetic, at: Region, given: Array) -> Array:
 
 def _top_only(calc: Arithmetic, at: Region, given: Array) -> Array:
     return np.asarray(np.arange(given.shape[-1]) == given.argmax(axis=-1, keepdims=True), float)
+
+
+def _top_two(calc: Arithmetic, at: Region, given: Array) -> Array:
+    second = np.sort(given, axis=-1)[..., -2:-1]
+    return Softmax().apply(calc, at, np.where(given >= second, given, HIDDEN))
 
 
 def _softmaxes(plan: Plan) -> Iterator[Guess]:
@@ -59,10 +68,25 @@ def _softmaxes(plan: Plan) -> Iterator[Guess]:
         ),
         ("softmax-top-only", _top_only),
         ("softmax-top-only", lambda calc, at, s: _top_only(calc, at, s) * softmax(calc, at, s)),
+        ("softmax-top-only", _top_two),
         ("softmax-negated", lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, -s))),
     ]
     for name, function in rewritten:
-        yield Guess(name, [instead(step, function) for step in _of(plan, Softmax)], _USUAL)
+        yield Guess(name, [instead(step, function) for step in _of(plan, Softmax)], USUAL)
+    # The exponential in only one of the two places, or outside the sum.
+    fractions: dict[str, Callable[..., Array]] = {
+        "e^sᵢ / Σ sⱼ": lambda calc, s, plain: calc.divide(calc.exp(s), calc.total(plain)),
+        "sᵢ / Σ e^sⱼ": lambda calc, s, plain: calc.divide(plain, calc.total(calc.exp(s))),
+        "e^sᵢ / e^(Σ sⱼ)": lambda calc, s, plain: calc.exp(s - calc.total(plain)),
+        "e^(sᵢ / Σ sⱼ)": lambda calc, s, plain: calc.exp(s / calc.total(plain)) * (s != HIDDEN),
+    }
+    for formula, fraction in fractions.items():
+        change = [
+            instead(step, lambda calc, at, s, f=fraction: f(calc, s, np.where(s == HIDDEN, 0, s)))
+            for step in _of(plan, Softmax)
+        ]
+        told = {"step": "weights", "right": "e^sᵢ / Σ e^sⱼ", "wrong": formula}
+        yield Guess("other-operation", change, RARE, told, "operation")
 
 
 def rescaled(plan: Plan, op: Op) -> Change:
@@ -77,7 +101,7 @@ def _scales(plan: Plan) -> Iterator[Guess]:
     for count in {n for raw in named(plan, "scores") for n in raw.shape} - {1}:
         details = {"count": count, "divisor": written(count**0.5, 2)}
         by_root = rescaled(plan, scores.DivideByRoot(count))
-        yield Guess("scale-by-tokens", by_root, _USUAL, details, "root-of-tokens")
+        yield Guess("scale-by-tokens", by_root, USUAL, details, "root-of-tokens")
         yield Guess("scale-by-tokens", rescaled(plan, scores.Divide(count)), 0.1, details, "tokens")
 
 
@@ -89,7 +113,10 @@ def _products(plan: Plan) -> Iterator[Guess]:
         if op.projection.bias is not None
     ]
     for names in (("q", "k", "v", "output"), ("q", "k", "v"), ("q",), ("k",), ("v",), ("output",)):
-        yield Guess("no-bias", [step for step in unbiased if step.name in names], _USUAL)
+        yield Guess("no-bias", [step for step in unbiased if step.name in names], USUAL)
+    for plain in ({"q", "k", "v"}, {"q", "k"}):
+        skipped = [step._replace(op=copies.Same()) for step, _ in projects if step.name in plain]
+        yield Guess("step-skipped", skipped, 0.1, {}, "no-projection")
     by_weight: dict[str, Callable[..., Array]] = {
         "cell-by-cell": lambda calc, x, weight: calc.multiply(x, weight),
         "operands-exchanged": lambda calc, x, weight: calc.matmul(weight, x),
@@ -109,7 +136,7 @@ def _products(plan: Plan) -> Iterator[Guess]:
     for mean in _of(plan, linear.Average):
         for head, source in enumerate(mean.inputs, 1):
             alone = [mean._replace(op=copies.Same(), inputs=(source,))]
-            yield Guess("step-skipped", alone, _USUAL, {"head": head}, "one-head")
+            yield Guess("step-skipped", alone, USUAL, {"head": head}, "one-head")
 
 
 def _never_split(plan: Plan) -> Iterator[Guess]:
@@ -124,8 +151,21 @@ def _never_split(plan: Plan) -> Iterator[Guess]:
         for step in plan
         if isinstance(step.op, scores.DivideByRoot)
     ]
-    yield Guess("heads-not-split", whole + wider, _USUAL)
-    yield Guess("heads-not-split", whole, _USUAL)
+    yield Guess("heads-not-split", whole + wider, USUAL)
+    yield Guess("heads-not-split", whole, USUAL)
+
+
+def _interleaved(plan: Plan) -> Iterator[Guess]:
+    def split(columns: Any) -> Callable[..., Array]:
+        return lambda calc, at, whole: whole[..., columns.run :: whole.shape[-1] // columns.width]
+
+    def join(calc: Arithmetic, at: Region, *heads: Array) -> Array:
+        return np.stack(heads, axis=-1).reshape(*heads[0].shape[:-1], -1)
+
+    splits = [instead(step, split(step.op)) for step in _of(plan, copies.Columns)]
+    joins = [instead(step, join) for step in _of(plan, copies.Concatenate)]
+    for change in (splits, joins, splits + joins):
+        yield Guess("heads-confused", change, RARE, {}, "interleaved")
 
 
 def _layers_of(mask: scores.Mask, at: Region) -> dict[str, Array]:
@@ -169,7 +209,7 @@ def _masks(plan: Plan) -> Iterator[Guess]:
         yield Guess(
             name,
             change,
-            _USUAL,
+            USUAL,
             {},
             f"one-{name}" if name in ("mask-skipped", "mask-inverted") else "",
         )
@@ -178,48 +218,51 @@ def _masks(plan: Plan) -> Iterator[Guess]:
             instead(step, lambda calc, at, s, m=mask, one=marks_seen: s + (m.visible(at) == one))
             for step, mask in masks
         ]
-        yield Guess("mask-added", added, _USUAL)
-
-
-class _OtherWaves:
-    """An arithmetic, but for its sines and cosines."""
-
-    def __init__(self, calc: Arithmetic, radians: float, exchanged: bool) -> None:
-        self._calc, self._radians, self._exchanged = calc, radians, exchanged
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._calc, name)
-
-    def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
-        other = np.cos if function is np.sin else np.sin
-        return self._calc.wave(other if self._exchanged else function, angles * self._radians)
+        yield Guess("mask-added", added, USUAL)
 
 
 def _positions(plan: Plan) -> Iterator[Guess]:
     waves = _of(plan, Sinusoid, Rotate)
 
-    def worked(first: int = 0, radians: float = 1, exchanged: bool = False) -> Change:
+    def worked(first: int = 0, radians: float | Array = 1, exchanged: bool = False) -> Change:
+        def altered(calc: Arithmetic) -> Altered:
+            def wave(function: Callable[[Array], Array], angles: Array) -> Array:
+                other = np.cos if function is np.sin else np.sin
+                return calc.wave(other if exchanged else function, angles * radians)
+
+            return Altered(calc, {"wave": wave})
+
         def rewritten(op: Any) -> Callable[..., Array]:
             return lambda calc, at, *given: op.apply(
-                _OtherWaves(calc, radians, exchanged), at._replace(rows=at.rows + first), *given
+                altered(calc), at._replace(rows=at.rows + first), *given
             )
 
         return [instead(step, rewritten(step.op)) for step in waves]
 
-    yield Guess("positions-from-one", worked(first=1), _USUAL)
-    yield Guess("positions-in-degrees", worked(radians=np.pi / 180), _USUAL)
-    yield Guess("sin-cos-exchanged", worked(exchanged=True), _USUAL)
-    yield Guess("rope-reversed", [s for s in worked(radians=-1) if s.inputs], _USUAL)
+    for step, op in ((s, s.op) for s in waves if isinstance(s.op, Sinusoid)):
+        columns = np.arange(op.width)
+        for exponents in (columns, 2 * columns):  # counted by columns, not by pairs
+            slower = op.base ** ((columns // 2 * 2 - exponents) / op.width)
+            yield Guess("position-base", worked(radians=slower), RARE, {}, "frequencies")
+        halves = np.argsort(columns % 2, kind="stable")
+        sorted_out = Instead(lambda calc, at, right, order=halves: right[..., order])
+        yield Guess("sin-cos-exchanged", [followed_by(step, sorted_out)], RARE, {}, "halves")
+    for first in (-1, 2):
+        yield Guess("off-by-one", worked(first), RARE, {"first": first}, "first-position")
+    yield Guess("positions-from-one", worked(first=1), USUAL)
+    yield Guess("positions-in-degrees", worked(radians=np.pi / 180), USUAL)
+    yield Guess("sin-cos-exchanged", worked(exchanged=True), USUAL)
+    yield Guess("rope-reversed", [s for s in worked(radians=-1) if s.inputs], USUAL)
     yield Guess(
         "rope-restarted",
         [s._replace(op=s.op.but(offset=0)) for s in _of(plan, Rotate) if s.per_query],
-        _USUAL,
+        USUAL,
     )
     for base in _BASES:
         change = [step._replace(op=step.op.but(base=base)) for step in waves]
         yield Guess("position-base", change, 0.05, {"base": f"{base:,}"}, "base")
     unturned = [step._replace(op=copies.Same()) for step in _of(plan, Rotate)]
-    yield Guess("step-skipped", unturned, _USUAL, {}, "no-rope")
+    yield Guess("step-skipped", unturned, USUAL, {}, "no-rope")
 
     def mixed(keys: Step) -> Callable[..., Array]:
         return lambda calc, at, a, v: calc.matmul(
@@ -227,11 +270,9 @@ def _positions(plan: Plan) -> Iterator[Guess]:
         )
 
     mixes = [(mix, sibling(plan, mix, "k_rotated")) for mix in _of(plan, linear.Mix)]
-    yield Guess(
-        "rope-on-values", [instead(mix, mixed(keys)) for mix, keys in mixes if keys], _USUAL
-    )
+    yield Guess("rope-on-values", [instead(mix, mixed(keys)) for mix, keys in mixes if keys], USUAL)
 
 
 def variants(plan: Plan) -> Iterator[Guess]:
-    for family in (_softmaxes, _scales, _products, _never_split, _masks, _positions):
+    for family in (_softmaxes, _scales, _products, _never_split, _interleaved, _masks, _positions):
         yield from family(plan)
