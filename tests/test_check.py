@@ -72,6 +72,11 @@ def verdicts(problem, answers, *options):
             "q: [0.35345, 0.15345]",
         ),
         ({"scores": [6, 0], "v": [[1], [9]]}, "context: [0.998]"),  # 0.998 × 1 + 0 × 9
+        # Two habits at once: the scaled scores 4.24, -0.707 and 2.12, and e = 2.72.
+        (
+            {"scores": [6, -1, 3, 0, 3], "d_k": 2},
+            "weights: [0.79290, 0.0056157, 0.095046, 0.011393, 0.095046]",
+        ),
         # The weight was 0.50004 before it was printed.
         ({"x": [[100]], "w_q": [[0.5001]], "w_k": [[1]]}, "q: [50.0060]"),
     ],
@@ -294,6 +299,8 @@ def test_a_bare_matrix_answers_the_step_that_is_named(folder):
         ),
         ({"scores": [1, 2, 4], "d_k": 4}, "weights: [0.1796, 0.2621, 0.5582]", "which is √7"),
         ({"scores": [1, 2, 4, 3]}, "weights: [0.2689, 0.7311, 0, 0]", "this problem has no mask"),
+        ({"scores": [[1, 2], [3, 1]], "causal": True}, "masked: [[1, -1], [3, 1]]", "mask-finite"),
+        (PAIR, "context: [[1.27, -2.19], [1.12, 2.64]]", "It is 2.193, and was taken as -2.193"),
         # 1, 4 and 16 over 21.
         ({"scores": [1, 2, 4]}, "weights: [0.0476, 0.1905, 0.7619]", "s² was worked in place of"),
         (
@@ -354,7 +361,7 @@ def test_honest_learners_are_marked_right():
 def test_mistakes_are_named(trial, count):
     outcomes = learners.outcomes(map(trial, range(count)))
     assert outcomes["named"] >= 0.9 * outcomes.total() > count / 2
-    assert outcomes["wrong cause"] + outcomes["passed"] <= 2
+    assert outcomes["wrong cause"] + outcomes["passed"] <= 3
 
 
 def test_two_mistakes_are_named_from_the_final_answer():

@@ -28,15 +28,15 @@ from attncalc.marking.rewrites import (
 Family = Callable[[Plan, Step], Iterator[Guess]]
 # What may be done to a whole step for no reason: its sentence, its formula, and the function.
 _STRAYS: list[tuple[str, str, Callable[[Array], Array]]] = [
-    ("function", "-x", np.negative),
-    ("function", "|x|", np.abs),
-    ("function", "x²", np.square),
-    ("function", "√x", np.sqrt),
-    ("function", "max(0, x)", lambda m: np.maximum(0, m)),
-    ("function", "tanh x", np.tanh),
-    ("function", "e^x", np.exp),
-    ("function", "round(x)", np.rint),
-    ("function", "x / ‖x‖", lambda m: m / np.linalg.norm(m, axis=-1, keepdims=True)),
+    ("function", "-a", np.negative),
+    ("function", "|a|", np.abs),
+    ("function", "a²", np.square),
+    ("function", "√a", np.sqrt),
+    ("function", "max(0, a)", lambda m: np.maximum(0, m)),
+    ("function", "tanh a", np.tanh),
+    ("function", "e^a", np.exp),
+    ("function", "round(a)", np.rint),
+    ("unit-rows", "a / |a|", lambda m: m / np.linalg.norm(m, axis=-1, keepdims=True)),
     ("turned", "", lambda m: m.swapaxes(-1, -2)),
     ("rows-reversed", "", lambda m: m[..., ::-1, :]),
     ("columns-reversed", "", lambda m: m[..., ::-1]),
@@ -81,6 +81,11 @@ def _order(plan: Plan, step: Step) -> Iterator[Guess]:
     if not _is_unary(plan, step):
         return
     yield Guess("step-twice", [followed_by(step, step.op)], 0.1, told, "twice")
+    before = plan[step.inputs[0]]
+    if isinstance(before.op, Product) and plan[before.inputs[0]].shape == step.shape:
+        early = _with_operands(before, lambda calc, m: step.op.apply(calc, step.whole(), m), 0)
+        details = {"step": before.name, "other": step.name}
+        yield Guess("step-late", [early, step._replace(op=Same())], RARE, details, "late")
     later = step
     while len(users := _users(plan, later)) == 1 and (later is step or _is_unary(plan, users[0])):
         later = users[0]
@@ -176,7 +181,13 @@ def _strays(plan: Plan, step: Step) -> Iterator[Guess]:
         for place, source in enumerate(step.inputs):  # which may be given, or written rightly
             told = {"step": plan[source].name, "formula": formula}
             change = [_with_operands(step, stray, place)]
-            yield Guess("step-changed", change, UNUSUAL / 3, told, sentence)
+            yield Guess(
+                "step-changed",
+                change,
+                UNUSUAL / (4 if plan[source].op.computes else 3),
+                told,
+                sentence,
+            )
 
 
 def _borrowed(plan: Plan, step: Step) -> Iterator[Guess]:
@@ -232,7 +243,8 @@ def _throughout(plan: Plan, *families: Family, by_name: bool = True) -> Iterator
 
 
 def derived(plan: Plan) -> Iterator[Guess]:
-    return _throughout(plan, _order, _operands, _roles, _counts)
+    yield from _throughout(plan, _order, _operands, _roles, _counts)
+    yield from _throughout(plan, _order, _counts, by_name=False)
 
 
 def unusual(plan: Plan) -> Iterator[Guess]:

@@ -12,7 +12,7 @@ from attncalc.engine.ops.copies import Given
 from attncalc.marking.fitted import Fitter
 from attncalc.marking.precision import ON_PAPER, distance, outside
 from attncalc.marking.ranges import Earlier
-from attncalc.marking.reworking import GROSS, Starts
+from attncalc.marking.reworking import Starts
 from attncalc.marking.rewrites import USUAL, Guess, combined
 from attncalc.marking.slips import exchanged_digits
 from attncalc.marking.suspects import Group, Suspects, Tried, slipped
@@ -21,7 +21,7 @@ from attncalc.marking.tolerance import Judgement
 _CELLS_PER_SLIP = 6  # a mistake is still named when one cell in so many has slipped besides
 _BEYOND_CHANCE = 1e-4
 _CLOSEST = 6  # suspects that are judged in full
-_LEFT_OVER = 0.08  # of the error, by a mistake that does not give every digit
+_LEFT_OVER = 0.08  # of the error, by a mistake that misses some digits; twice that if it is usual
 _TELLING_CELLS = 4  # so many are seldom matched by chance
 _FAR = 10  # halves of the last digit
 _TOGETHER = 0.01  # the odds of a pair of mistakes
@@ -104,7 +104,8 @@ class Detective:
         cost = min(len(units), 8) * log(
             float(np.sqrt(np.square(np.maximum(1, units / self.noise)).mean()))
         ) - log(odds)
-        return _Fit(cost + 2 * free_cells, guesses, replay, earlier, bool(units.max() <= 1))
+        is_exact = bool(units.max() <= 1)
+        return _Fit(cost + 2 * free_cells + (not is_exact), guesses, replay, earlier, is_exact)
 
     def _explains(self, fit: _Fit) -> bool:
         if fit.is_exact:
@@ -123,13 +124,15 @@ class Detective:
 
     def _is_near(self, fit: _Fit, with_it: Judgement) -> bool:
         """It takes away nearly all the error, and coarse work could leave the rest."""
-        if self.judgement.fixed or not self.has_shape:
+        if self.judgement.fixed or not self.has_shape or fit.guesses[0].fitted > 1:
             return False
         left, before = (
             np.nan_to_num(distance(self.given, values), nan=1e9).clip(max=1e9)
             for values in (fit.replay, self.judgement.own)
         )
-        if np.linalg.norm(left) > _LEFT_OVER * np.linalg.norm(before):
+        if np.linalg.norm(left) > _LEFT_OVER * (
+            1 + (fit.guesses[0].odds >= USUAL)
+        ) * np.linalg.norm(before):
             return False
         reach = np.nan_to_num(np.diff(self.judgement.loosest, axis=0)).max() / 2
         return bool(left.max() <= reach or not outside(self.given, *with_it.loosest).any())
@@ -161,7 +164,7 @@ class Detective:
                 off = np.where(
                     np.arange(own.shape[1]) == column, self.given[row, column] - meant, 0
                 )
-                guess = slipped(self.step, row, column, off, "slip-digits", "digits", 1)
+                guess = slipped(self.step, own, row, column, off, "slip-digits", "digits", 1)
                 yield (guess,), np.where(self.wrong, own + off, own)
 
     def _singles(self, starts: Starts) -> Iterator[Tried]:
@@ -182,14 +185,6 @@ class Detective:
         cost = max([log(2), *(fit.cost + 0.5 for fit in found if _is_classic(fit))])
         return _Fit(
             cost, (Guess("rounding", []),), self.judgement.own, self.judgement.earlier, True
-        )
-
-    def _is_blurred(self) -> bool:
-        """Whether most cells are off, and none by more than two decimals could have made it."""
-        is_spread = self.wrong.sum() > max(2, self.filled.sum() / 2)
-        is_slight = distance(self.given, self.judgement.own).max() <= GROSS * self.judgement.size
-        return bool(
-            is_spread and is_slight and not outside(self.given, *self.judgement.loosest).any()
         )
 
     def _is_loose(self, found: list[_Fit]) -> bool:
@@ -229,16 +224,18 @@ class Detective:
         if not found and earlier.written:  # a step may have been written right and then not used
             found = self._fitting(self.suspects.listed(step, {}, "classic", "rarer"), Earlier())
         fitter = None
-        if self.has_shape and self.wrong.sum() > 1:
+        if self.has_shape and (self.wrong.sum() > 1 or self.step.name == "masked"):
             fitter = Fitter(self.reworker, step, earlier.written, self.given, self.wrong)
         if fitter and not any(fit.is_exact for fit in found):
             found += self._clearly_better(fitter.likely(), found)
         if self._is_loose(found) and self.suspects.is_small(step, earlier.written):
             found = self._unusual(fitter, found)
         found = found or sorted(self.near_misses, key=lambda fit: fit.cost)[:1]
-        is_doubtful = all(fit.guesses[0].fitted and not fit.is_exact for fit in found)
-        if is_doubtful and self.by_hand and self._is_blurred():
-            return [self._coarse([])]
+        # A number that is fitted to blurred digits is no cause.
+        is_telling = self.wrong.sum() > 2
+        is_doubtful = all(f.guesses[0].fitted and not (f.is_exact and is_telling) for f in found)
+        if is_doubtful and self.judgement.is_blurred():
+            return []
         return sorted(found, key=lambda fit: round(fit.cost, 1))
 
     def obvious(self) -> Diagnosis | None:

@@ -8,6 +8,7 @@ import numpy as np
 from attncalc.engine import HIDDEN, Array, Step
 from attncalc.engine.ops import scores
 from attncalc.engine.ops.base import Product
+from attncalc.engine.ops.copies import Given
 from attncalc.marking.precision import distance
 from attncalc.marking.reworking import Reworker, Start, Starts
 from attncalc.marking.rewrites import (
@@ -93,9 +94,15 @@ class Fitter:
 
     def _zeros(self) -> Iterator[Guess]:
         step = self.step
-        if step.op.normalizes or step.name == "masked":
+        if (step.op.normalizes or step.name == "masked") and self.wrong.sum() > 1:
             filled = np.where(np.isnan(self.given), self.own, self.given)
             yield self._masked_by([step], filled != (0 if step.op.normalizes else HIDDEN))
+
+    def _left_finite(self) -> Iterator[Guess]:
+        """Other numbers stand just where -inf belongs."""
+        if (self.wrong == (self.own == HIDDEN)).all():
+            kept = Instead(lambda calc, at, right: np.where(self.wrong, self.given, right))
+            yield Guess("mask-finite", [followed_by(self.step, kept)], RARE)
 
     def _masked_by(self, steps: list[Step], seen: Array) -> Guess:
         """`steps` are the weights, or the masked scores."""
@@ -164,10 +171,10 @@ class Fitter:
         yield Guess("softmax-denominator", change, UNUSUAL, fitted=fitted)
 
     def _one_number(self) -> Iterator[Guess]:
-        """Any wrong number in one cell of an unwritten product, by Gauss and Newton's method."""
+        """Any wrong number in one cell of an earlier step, by Gauss and Newton's method."""
         for source in self.chain[:-1]:
             own = self.values[source.id]
-            is_tried = isinstance(source.op, Product) or source.op.normalizes
+            is_tried = isinstance(source.op, Product | Given) or source.op.normalizes
             if not is_tried or own.size > _MOST_CELLS or own.shape != source.shape:
                 continue
             cells, offs = np.eye(own.size).reshape(-1, *own.shape), np.zeros((own.size, 1, 1))
@@ -197,7 +204,7 @@ class Fitter:
                 UNUSUAL / own.size,
                 told,
                 "cell",
-                freedom - 1,
+                freedom,
             )
 
     def _exchanged(self) -> Iterator[Guess]:
@@ -211,6 +218,7 @@ class Fitter:
                 yield Guess("slip-place", [followed_by(self.step, taken)], 0.1, told, sentence)
 
     def likely(self) -> Iterator[Guess]:
+        yield from self._left_finite()
         for family in (self._scale, self._multiple, self._zeros, self._exchanged):
             yield from (guess._replace(fitted=1) for guess in family())
 

@@ -146,6 +146,7 @@ class Search:
         roundings = [Rounding(1), Rounding(most), Rounding(1, True), Rounding(FEWEST, True)]
         roundings += [Rounding(n, cuts=True) for n in range(1, most + 1)]
         habits = [{p: r} for r in roundings for p in self.places if p not in ("e", "makes-up")]
+        habits = [h for h in habits if h != {"root": Rounding(1, True)}]  # 2 for √3 is no rounding
         habits += [habit for rounding in roundings for habit in throughout(self.places, rounding)]
         habits = (
             habits

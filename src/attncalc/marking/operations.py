@@ -98,7 +98,6 @@ OTHERS: dict[str, tuple[str, list[Other]]] = {
             _power("ln s", np.log),
             _power("ln(1 + e^s)", lambda s: np.logaddexp(0, s)),
             _power("3^s", lambda s: 3.0**s),
-            _power("1", np.ones_like),
             _power("e^0 = 0", lambda s: np.exp(s) * (s != 0)),
             _power("e^(-x) = -e^x", lambda s: np.copysign(np.exp(np.abs(s)), s + 0.0)),
         ],

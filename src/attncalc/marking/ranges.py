@@ -17,6 +17,7 @@ from attncalc.marking.rewrites import Change
 _NONE: Starts = {}
 _MARGIN = 1.5  # over the furthest of the usual ways of rounding
 _UNROUNDED = 12  # decimals
+COARSEST = [Way(FEWEST, figures, shifts) for figures in (False, True) for shifts in (False, True)]
 
 
 class Fixed(NamedTuple):
@@ -201,12 +202,7 @@ class Ranges:
         """As `accepted`, had everything unwritten been carried with two decimals or figures."""
         if not self.precision.on_paper:
             return self.accepted
-        ways = [
-            Way(FEWEST, as_figures, shifts)
-            for as_figures in (False, True)
-            for shifts in (False, True)
-        ]
-        low, high = self._ends(ways, self.earlier.behind, {}, loose=True)
+        low, high = self._ends(COARSEST, self.earlier.behind, {}, loose=True)
         return np.stack([low.min(axis=0), high.max(axis=0)])
 
     @cached_property

@@ -19,8 +19,10 @@ from attncalc.document import (
     titled,
 )
 from attncalc.engine import Step
+from attncalc.engine.ops.weights import Softmax
 from attncalc.marking.answers import misshapen
 from attncalc.marking.habits import ON_PAPER_CELLS
+from attncalc.marking.precision import distance
 from attncalc.marking.rewrites import Guess
 from attncalc.marking.verdicts import Mark, Marking
 from attncalc.messages import Message
@@ -45,7 +47,19 @@ def _number(value: float) -> float | None:
 def _accepted(mark: Mark, row: int, column: int) -> list[float]:
     if mark.judgement.own.shape != mark.cells.shape:
         return [np.nan, np.nan]
-    return list(mark.judgement.accepted[:, row, column])
+    ends = mark.judgement.accepted[:, row, column]
+    is_share = isinstance(mark.step.op, Softmax)
+    return list(ends.clip(0, 1) if is_share else ends)
+
+
+def _to_work(mark: Mark) -> tuple[int, list[int]]:
+    """The first row that is well off, and its cells that are."""
+    if mark.cells.shape != mark.judgement.own.shape or mark.cells.shape != mark.step.shape:
+        return 0, list(range(mark.step.shape[1]))
+    gaps = np.where(mark.cells, distance(mark.answer.values, mark.judgement.own), 0)
+    far = mark.cells & ~(gaps < gaps.max() / 10)
+    row = int(far.any(axis=1).argmax())
+    return row, np.flatnonzero(far[row]).tolist() or [0]
 
 
 def _reason(mark: Mark, with_search: bool) -> Message | None:
@@ -59,8 +73,8 @@ def _cause(guess: Guess, hint: bool) -> Message:
         guess = guess._replace(sentence="")
     key = f"causes.{guess.sentence}" if guess.sentence else f"mistakes.{guess.name}"
     text = Message(key, **guess.details)
-    if guess.where:
-        text = Message("causes.partly", cause=text, where=guess.where)
+    if guess.remark and not (hint and "right" in guess.remark.arguments):
+        text = Message("causes.with-remark", cause=text, remark=guess.remark)
     return Message("check.mistake", name=guess.name, text=text)
 
 
@@ -212,8 +226,7 @@ class Reporter:
 
     def _working(self, mark: Mark) -> Iterator[Block]:
         trace = mark.own
-        row = min(int(mark.cells.any(axis=1).argmax()), mark.step.shape[0] - 1)
-        columns = np.flatnonzero(mark.cells[row, : mark.step.shape[1]]).tolist() or [0]
+        row, columns = _to_work(mark)
         sources = [self._source(mark.step, column) for column in columns[:_WORKED_CELLS]]
         last = sources[0][0]
         if not all(

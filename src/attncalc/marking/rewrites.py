@@ -25,7 +25,7 @@ class Guess(NamedTuple):
     sentence: str = ""  # if that is not the one of its name
     freedom: int = 20  # so many cells at most are separate evidence for it
     fitted: int = 0  # the numbers in it that were read from the answer
-    where: Message | None = None  # if it was not made throughout
+    remark: Message | None = None  # a second sentence
 
 
 def combined(guesses: Iterable[Guess]) -> Change:

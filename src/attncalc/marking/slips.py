@@ -8,6 +8,7 @@ import numpy as np
 
 from attncalc.engine import Arithmetic, Array, Step
 from attncalc.engine.ops.base import Product
+from attncalc.engine.ops.linear import Add
 from attncalc.marking.reworking import Values, shortened
 
 _TERMS = 16  # longer sums are not worked by hand
@@ -73,8 +74,9 @@ def slips_in(step: Step, values: Values, row: int, decimals: int) -> Iterator[Sl
     point = own * np.array([[10], [0.1]])
     yield _one_by_one("slip-point", "point", 0.2, own, point)
     yield whole("slip-place", "cells-exchanged", 0.1, _exchanged_cells(own))
-    if not step.op.normalizes:
-        carries = np.array([1, -1, 10, -10, 0.1, -0.1])[: 4 + 2 * bool(places), None]
+    if isinstance(step.op, Product | Add):
+        sizes = [1, *[0.1] * bool(places), *[10] * bool((np.abs(matrix) >= 10).any())]
+        carries = np.outer(sizes, [1, -1]).reshape(-1, 1)
         yield _one_by_one("slip-cell", "carry", 0.05, own, own + carries)
     yield whole("slip-row", "row", 0.5, np.delete(matrix, row, axis=0)[: 4 * _TERMS])
     yield whole("slip-term", "row-term", 0.2, without)

@@ -33,17 +33,20 @@ _UNWRITTEN = 0.02  # a slip in a step that was not handed in is one of very many
 
 
 def slipped(
-    step: Step, row: int, column: int, off: Array, name: str, sentence: str, odds: float
+    step: Step, own: Array, row: int, column: int, off: Array, name: str, sentence: str, odds: float
 ) -> Guess:
     """The step with `off` added to one row."""
     rows = np.arange(step.shape[0])[:, None] == row
     moved = Instead(lambda calc, at, right: np.where(rows, right + off, right))
+    cell = own[row, column], own[row, column] + off[column]
+    became = Message("causes.became", right=f"{cell[0]:.4g}", wrong=f"{cell[1]:.4g}")
     return Guess(
         name,
         [followed_by(step, moved)],
         odds,
         {"step": step.id, "row": row + 1, "column": column + 1},
         sentence,
+        remark=became if column >= 0 else None,
     )
 
 
@@ -81,6 +84,7 @@ class Suspects:
 
     def _replayed(self, step: Step, starts: Starts, group: Group) -> Iterator[Tried]:
         worked = {s.id for s in self.reworker.unwritten(step.id, starts)}
+        passed_over = {s.id for s in self.reworker.chain(step.id, {})} - worked
         tried = (
             self._pairs(worked)
             if group == "pairs"
@@ -90,7 +94,15 @@ class Suspects:
             change = combined(guesses)
             if not worked.isdisjoint(changed.id for changed in change):
                 if (replay := self.reworker.value(step.id, starts, change)) is not None:
-                    yield guesses, replay
+                    yield self._doubted(guesses, passed_over), replay
+
+    def _doubted(self, guesses: tuple[Guess, ...], passed_over: set[str]) -> tuple[Guess, ...]:
+        """A mistake in several steps is less likely if the written work leaves out some of them."""
+        first = guesses[0]
+        is_cut = not passed_over.isdisjoint(step.id for step in first.change)
+        if is_cut and len({type(self.plan[step.id].op) for step in first.change}) > 1:
+            return first._replace(odds=first.odds * RARE), *guesses[1:]
+        return guesses
 
     def listed(self, step: Step, starts: Starts, *groups: Group) -> Iterator[Tried]:
         """The likeliest first."""
@@ -127,7 +139,7 @@ class Suspects:
             for change, where in parts:
                 if (partial := self.reworker.value(step.id, starts, change)) is not None:
                     yield (
-                        (guess._replace(change=change, odds=guess.odds * RARE, where=where),),
+                        (guess._replace(change=change, odds=guess.odds * RARE, remark=where),),
                         partial,
                     )
 
@@ -177,6 +189,13 @@ class Suspects:
                 off = np.where(slips.rows[index] == own[row], 0, slips.rows[index] - own[row])
                 odds = slips.odds * (1 if source is step else _UNWRITTEN)
                 guess = slipped(
-                    source, row, int(slips.columns[index]), off, slips.name, slips.sentence, odds
+                    source,
+                    own,
+                    row,
+                    int(slips.columns[index]),
+                    off,
+                    slips.name,
+                    slips.sentence,
+                    odds,
                 )
                 yield (guess._replace(freedom=freedom),), replays[best]

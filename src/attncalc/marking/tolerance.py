@@ -13,12 +13,13 @@ from attncalc.marking.habit_search import Search, constant_taken
 from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.methods import other_orders
 from attncalc.marking.precision import FEWEST, distance, outside
-from attncalc.marking.ranges import Earlier, Ranges
+from attncalc.marking.ranges import COARSEST, Earlier, Ranges
 from attncalc.marking.reworking import GROSS
 from attncalc.marking.rewrites import Change
 from attncalc.messages import Message
 
-_NEVER_ROUNDING = 4 * GROSS  # of the step's size
+_FAINT = 15  # halves of the last digit
+_SLIGHT, _NEVER_ROUNDING = 0.03, 4 * GROSS  # of the step's size
 
 
 class Judgement(Ranges):
@@ -152,6 +153,31 @@ class Judgement(Ranges):
                     self.wrong, self.passed_by = np.zeros_like(self.wrong), found
                     return True
         return False
+
+    def is_blurred(self) -> bool:
+        """Whether many cells are a little off, as two digits in the unwritten steps leave them."""
+        if self.fixed or self.own.shape != self.given.shape or not self.precision.on_paper:
+            return False
+        every = distance(self.given, self.own)
+        is_off = ~self.is_at(self.own)
+        gaps, rows = np.sort(every[is_off]), is_off.any(axis=1).sum()
+        is_spread = len(gaps) >= max(2, self.answer.filled.sum() / 4) and gaps[-2] > gaps[-1] / 10
+        is_spread &= rows >= min(2, self.answer.filled.any(axis=1).sum())  # one row is a slip
+        is_faint = (every <= _FAINT * self.precision.half_unit).all()
+        if not (is_spread or is_faint) or every.max() > GROSS * self.size:
+            return False
+        low, high = self._ends(COARSEST, self.earlier.behind, self.own_values)
+        return not outside(self.given, low.min(axis=0), high.max(axis=0)).any()
+
+    def pass_if_blurred(self) -> bool:
+        """For an answer that no mistake gives: its way of rounding need not be found."""
+        worked = self.reworker.unwritten(self.step.id, self.earlier.written)[:-1]
+        if not any(step.op.computes for step in worked) or not self.is_blurred():
+            return False
+        if self.bad_sums.any() or distance(self.given, self.own).max() > _SLIGHT * self.size:
+            return False
+        self.wrong, self.passed_by = np.zeros_like(self.wrong), Message("rounding.two-digits")
+        return True
 
     @cached_property
     @np.errstate(all="ignore")

@@ -62,17 +62,24 @@ def _softmaxes(plan: Plan) -> Iterator[Guess]:
         ),
         ("softmax-sigmoid", lambda calc, at, s: calc.rounded(1 / (1 + np.exp(-s)))),
         ("softmax-sigmoid", lambda calc, at, s: calc.shares(calc.rounded(1 / (1 + np.exp(-s))))),
-        (
-            "step-twice",
-            lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, softmax(calc, at, s))),
-        ),
         ("softmax-top-only", _top_only),
         ("softmax-top-only", lambda calc, at, s: _top_only(calc, at, s) * softmax(calc, at, s)),
-        ("softmax-top-only", _top_two),
         ("softmax-negated", lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, -s))),
     ]
     for name, function in rewritten:
         yield Guess(name, [instead(step, function) for step in _of(plan, Softmax)], USUAL)
+    told_apart: list[tuple[str, str, Callable[..., Array]]] = [
+        (
+            "step-twice",
+            "twice",
+            lambda calc, at, s: softmax(calc, at, np.where(s == HIDDEN, s, softmax(calc, at, s))),
+        ),
+        ("softmax-top-only", "top-two", _top_two),
+        ("other-operation", "even", lambda calc, at, s: calc.shares(1.0 * (s != HIDDEN))),
+    ]
+    for name, sentence, function in told_apart:
+        change = [instead(step, function) for step in _of(plan, Softmax)]
+        yield Guess(name, change, 0.1, {"step": "weights"}, sentence)
     # The exponential in only one of the two places, or outside the sum.
     fractions: dict[str, Callable[..., Array]] = {
         "e^sᵢ / Σ sⱼ": lambda calc, s, plain: calc.divide(calc.exp(s), calc.total(plain)),
@@ -114,6 +121,15 @@ def _products(plan: Plan) -> Iterator[Guess]:
     ]
     for names in (("q", "k", "v", "output"), ("q", "k", "v"), ("q",), ("k",), ("v",), ("output",)):
         yield Guess("no-bias", [step for step in unbiased if step.name in names], USUAL)
+    early = [
+        instead(
+            step,
+            lambda calc, at, x, p=op.projection: calc.matmul(x + p.bias, calc.take(p.weight)),
+        )
+        for step, op in projects
+        if op.projection.bias is not None and step.name != "output"
+    ]
+    yield Guess("step-late", early, RARE, {}, "bias-first")
     for plain in ({"q", "k", "v"}, {"q", "k"}):
         skipped = [step._replace(op=copies.Same()) for step, _ in projects if step.name in plain]
         yield Guess("step-skipped", skipped, 0.1, {}, "no-projection")

@@ -179,6 +179,8 @@ class _Paper:
         )
         if not diagnosis.is_plain and judgement.pass_if_reproduced():
             return self._right(mark._replace(cells=judgement.wrong))
+        if not diagnosis.explanations and judgement.pass_if_blurred():
+            return self._right(mark._replace(cells=judgement.wrong))
         if not diagnosis.explanations and answer.values.shape != judgement.own.shape:
             raise misshapen(answer, step, problem)
         mark = mark._replace(verdict="wrong", diagnosis=diagnosis)
