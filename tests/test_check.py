@@ -72,10 +72,10 @@ def verdicts(problem, answers, *options):
             "q: [0.35345, 0.15345]",
         ),
         ({"scores": [6, 0], "v": [[1], [9]]}, "context: [0.998]"),  # 0.998 × 1 + 0 × 9
-        # Two habits at once: the scaled scores 4.24, -0.707 and 2.12, and e = 2.72.
+        # Two habits at once: the scaled scores 1.41 and 0.707, and e = 2.72.
         (
-            {"scores": [6, -1, 3, 0, 3], "d_k": 2},
-            "weights: [0.79290, 0.0056157, 0.095046, 0.011393, 0.095046]",
+            {"scores": [2, 1, 1, 0, 1], "d_k": 2},
+            "weights: [0.36649, 0.18137, 0.18137, 0.089397, 0.18137]",
         ),
         # The weight was 0.50004 before it was printed.
         ({"x": [[100]], "w_q": [[0.5001]], "w_k": [[1]]}, "q: [50.0060]"),

@@ -160,9 +160,11 @@ class Judgement(Ranges):
             return False
         every = distance(self.given, self.own)
         is_off = ~self.is_at(self.own)
-        gaps, rows = np.sort(every[is_off]), is_off.any(axis=1).sum()
-        is_spread = len(gaps) >= max(2, self.answer.filled.sum() / 4) and gaps[-2] > gaps[-1] / 10
-        is_spread &= rows >= min(2, self.answer.filled.any(axis=1).sum())  # one row is a slip
+        is_far = is_off & (every > every.max() / 10)
+        # One cell or one row is a slip.
+        rows = min(2, self.answer.filled.any(axis=1).sum())
+        is_spread = is_far.sum() > 1 and is_far.any(axis=1).sum() >= rows
+        is_spread &= is_off.sum() >= self.answer.filled.sum() / 4
         is_faint = (every <= _FAINT * self.precision.half_unit).all()
         if not (is_spread or is_faint) or every.max() > GROSS * self.size:
             return False
