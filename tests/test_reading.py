@@ -25,7 +25,7 @@ def read(text, *options, step="x"):
 
 
 def block(text):
-    return "x: |\n" + "".join(f"  {line}\n" for line in text.split("\n"))
+    return "x: |2\n" + "".join(f"  {line}\n" for line in text.split("\n"))
 
 
 PASTES = [
@@ -54,6 +54,31 @@ PASTES = [
     "1\t-0.5\n0.25\t2",
     "1\t-0,5\n0,25\t2",
     "1, −0.5\n０.２５, 2",
+    "     [,1] [,2]\n[1,] 1.00 -0.5\n[2,] 0.25  2.0",
+    "    [,1] [,2]\ncat 1.00 -0.5\nsat 0.25  2.0",
+    "       d1   d2\n[1,] 1.00 -0.5\n[2,] 0.25  2.0",
+    "matrix(c(1, 0.25, -0.5, 2), nrow = 2)",
+    "X <- matrix(c(1, -0.5,\n 0.25, 2), ncol = 2, byrow = TRUE)",
+    "rbind(cat = c(1, -1/2), sat = c(0.25, 2))",
+    "cbind(c(1, 0.25), c(-0.5, 2))",
+    "      0    1\n0  1.00 -0.5\n1  0.25  2.0",
+    "        0    1\ncat  1.00 -0.5\nsat  0.25  2.0\n\n[2 rows x 2 columns]",
+    "⎡ 1    -0.5 ⎤\n⎣ 0.25  2   ⎦",
+    "┌           ┐\n│ 1    -0.5 │\n│ 0.25  2   │\n└           ┘",
+    "    ⎛ 1    -0.5 ⎞\nX = ⎝ 0.25  2   ⎠",
+    "┌──────┬──────┐\n│ 1    │ -0.5 │\n├──────┼──────┤\n│ 0.25 │ 2    │\n└──────┴──────┘",
+    "X = | 1    -0.5 |\n    | 0.25  2   |",
+    "cat → [1, -0.5]\nsat → [0.25, 2]",
+    "x₂ = [0.25, 2], x₁ = [1, -0.5]",
+    "x_0 = np.array([1, -0.5])  # cat\nx_1 = np.array([0.25, 2])",
+    "$x_1 = (1, -0.5)^\\top$ and $x_2 = (0.25, 2)^\\top$.",
+    "\\mathbf{x}_1 = \\begin{pmatrix}1\\\\-.5\\end{pmatrix},\\quad \\mathbf{x}_2 = \\begin{pmatrix}.25\\\\2\\end{pmatrix}",
+    "[1, -0.5]  ← cat\n[0.25, 2]  ← sat",
+    "torch.stack([torch.tensor([1, -0.5]), torch.tensor([0.25, 2])])",
+    "np.array([np.array([1, -0.5]), np.array([0.25, 2])])",
+    "[array([[1, -0.5], [0.25, 2]])]",
+    "\\begin{bmatrix} 1 & -0.5 \\\\ 0.25 & 2 \\end{bmatrix}_{2 \\times 2}",
+    "[[1, -0.5], [0.25, 2]] (2×2)",
 ]
 
 
@@ -77,6 +102,8 @@ def test_pasted_matrices(paste, way):
         "x：【【1，-0.5】，【0.25，2】】",
         "x: [[1 -0.5]\n [0.25 2]]\nkeep:\n  " + "#" * 60 + "\n  - [1, 1]\nscale: sqrt(2) # two",
         "x: [[1 -0.5]\n [0.25 2]]\nkeep: [[ True False]\n [ True  True]]",
+        block("##      [,1] [,2]\n## [1,] 1.00 -0.5\n## [2,] 0.25  2.0"),
+        block('"cat" -> (1, -0.5)\n"sat" -> (0.25, 2)'),
         "x: >\n  1 -0.5\n  0.25 2",
         "x: '1 -0.5\n  0.25 2'",
         "x:\n  - 1 -0.5\n  - 0.25 2",
@@ -132,6 +159,49 @@ def test_doubtful_spreadsheets_are_refused(folder, text, cause):
     (folder / "x.csv").write_text(text)
     assert cause in cli("run", stdin="x: {file: x.csv}").err
     assert cause in cli("run", stdin=block(text)).err
+
+
+@pytest.mark.parametrize(
+    ("paste", "cause"),
+    [
+        ("[[1, 2], [3, 4]]^T", "may change its numbers"),
+        ("[[1, 2], [3, 4]]_{3 \\times 2}", "but it is 2 × 2"),
+        ("q1 = [1, 2]\nk1 = [3, 4]", "A form that always works"),
+        ("a = [1, 2] + b = [3, 4]", "A form that always works"),
+        ("x1 = [1, 2]\nx2 = 2 * [3, 4]", "A form that always works"),
+        ("x1 = [1, 2]\nx2 = -[3, 4]", "A form that always works"),
+        ("x1 = [1, 2]\nx2 = [3, 4, 5]", "differ in length"),
+        ("⎡1 2⎤ ⎡5 6⎤\n⎣3 4⎦ ⎣7 8⎦", "A form that always works"),
+        ("matrix(c(1, 2, 3), nrow = 2)", "would have to be run"),
+        ("     [,1]\n[1,]    1\n     [,2]\n[1,]    2", "several blocks"),
+    ],
+)
+def test_a_refused_paste_is_told_why(paste, cause):
+    outcome = cli("run", stdin=block(paste))
+    assert outcome.status == 2 and cause in outcome.err
+
+
+@pytest.mark.parametrize("q", ["(1, 2)^\\top", "[1; 2]'", "[1, 2]ᵀ", "c(1, 2)", "[1] 1 2"])
+def test_a_vector_may_be_called_a_column(q):
+    assert read(f"k: [[3, 4]]\nq: |\n  {q}", step="scores") == [[11]]
+
+
+def test_heads_that_are_already_split():
+    q, k, v = np.random.default_rng(0).normal(size=(3, 2, 4, 3, 5))  # batch, head, token, width
+    k, v = k[:, :2], v[:, :2]
+    parts = np.exp(q @ k.repeat(2, axis=1).swapaxes(2, 3) / 5**0.5)
+    right = parts / parts.sum(axis=3, keepdims=True) @ v.repeat(2, axis=1)
+    problem = {"q": q, "k": k, "v": v}
+    close(read(problem, "--batch", 2, step="head3.context"), right[1, 2])
+    first = {name: tensor[:1] for name, tensor in problem.items()}
+    assert cli("check", stdin={**first, "answers": {"context": right[:1]}}).status == 0
+    assert "does not fit `heads: 3`" in cli("run", stdin={**first, "heads": 3}).err
+    assert "give the tensor as 1 × 4 × 3 × 5" in cli("run", stdin={**first, "q": q[0]}).err
+
+
+def test_a_mask_of_large_negative_numbers_is_added():
+    problem = {"scores": [[1, 2], [0, 0]], "mask": [[0, -1e9], [-1e4, -1e4]]}
+    assert read(problem, step="weights") == [[1, 0], [0.5, 0.5]]
 
 
 def test_labels_decide_the_order_of_rows_and_columns():

@@ -22,19 +22,38 @@ def _piped() -> bytes:
         raise file_error(error, _STDIN) from None
 
 
-def tree_of(file: str | None, context: Context, command: str, tell: Tell) -> Node:
-    if file not in (None, "-"):
-        path = Path(file or "")
-        try:
-            return problem_tree(path, context)
-        except InputError as error:
-            if error.message.key == "read.no-file" and path.stem in example_files():
-                error.suggest("cli.example-fix", name=path.stem, command=command)
+def _file_or_example(name: str, context: Context, tell: Tell) -> Node:
+    try:
+        return problem_tree(Path(name), context)
+    except InputError as error:
+        example = example_files().get(name.removesuffix(".yaml"))
+        if error.message.key != "read.no-file" or not example:
             raise
+        if name.endswith(".yaml"):  # a file of one's own may be meant
+            raise error.suggest("cli.example-fix", name=example.stem, command="run") from None
+    tell("note", Message("cli.example-taken", name=name))
+    return context.tree_of_file(example)
+
+
+def tree_of(
+    file: str | None, context: Context, command: str, tell: Tell, as_answers: bool = False
+) -> Node:
+    try:
+        return _tree_of(file, context, command, tell, as_answers)
+    finally:  # what was found on a page also explains why that is not enough
+        while context.notes:
+            tell("note", context.notes.pop(0))
+
+
+def _tree_of(
+    file: str | None, context: Context, command: str, tell: Tell, as_answers: bool
+) -> Node:
+    if file and file != "-":
+        return _file_or_example(file, context, tell)
     data = _piped() if file or (sys.stdin and not sys.stdin.isatty()) else b""
     if file or data:
         context.files.append(Path("/dev/stdin"))
-        return context.tree_of_bytes(data, _STDIN)
+        return context.tree_of_bytes(data, _STDIN, as_answers)
     if command != "run":
         raise InputError("cli.no-input").suggest(
             "cli.example-fix", name="sentence", command=command

@@ -80,6 +80,10 @@ Causal = Annotated[
 Heads = Annotated[Whole, whole("--heads", "Split into this many heads.")]
 ScaleText = Annotated[Text, text("--scale", "Multiplier of the scores, none or auto.", "S")]
 Temperature = Annotated[Text, text("--temperature", "Divisor of the scaled scores.", "T")]
+Offset = Annotated[Text, text("--offset", "How many keys come before the first query.", "N")]
+Layout = Annotated[
+    Text, one_of("--layout", "Which way matrices lie", ("in-out", "out-in", "columns"))
+]
 AnyFormat = Annotated[Text, one_of("--format", "Output", ALL_FORMATS)]
 TextFormat = Annotated[Text, one_of("--format", "Output", TEXT_FORMATS)]
 Json = Annotated[bool, flag("--json", "Short for --format json.")]

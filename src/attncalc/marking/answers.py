@@ -56,6 +56,14 @@ def _is_blank(node: Node) -> bool:
     return isinstance(node, Scalar) and (node.is_empty or node.text.strip() in ("?", "？"))
 
 
+def _is_plain_matrix(node: Node) -> bool:
+    """Whether it plainly has no more than two axes, so that it need not be read to find out."""
+    if isinstance(node, Items) and node.items:
+        row = node.items[0]
+        return not (isinstance(row, Items) and row.items and not isinstance(row.items[0], Scalar))
+    return isinstance(node, Entries) and not is_file(node)
+
+
 def _blank(step: Step, node: Node) -> Answer:
     return Answer(np.full(step.shape, np.nan), np.full(step.shape, FRACTION), node)
 
@@ -149,7 +157,7 @@ class AnswerReader:
         if suffix in (".npy", ".csv", ".tsv"):
             self.context.folder = path.parent
             return self.read(from_python({self.bare: {"file": path.name}}, str(path)))
-        return self.read_tree(self.context.tree_of_file(path))
+        return self.read_tree(self.context.tree_of_file(path, as_answers=True))
 
     def read_tree(self, root: Node) -> dict[str, Answer]:
         """The answers alone, a problem file that holds them, or a command's JSON."""
@@ -229,9 +237,18 @@ class AnswerReader:
             lambda found: all(answer.values.shape == step.shape for step, answer in found),
         )
 
+    def _split_as(self, node: Node, step: Step) -> list[Step]:
+        """Each head's step, if the answer has the axes (batch, heads, tokens, width)."""
+        heads = [s for s in self.plan if s.head and s.kind is step.kind and s.layer == step.layer]
+        if step.head or not heads or _is_plain_matrix(node):
+            return [step]
+        return heads if self._grid(node, step).values.shape[1:-2] == (len(heads),) else [step]
+
     def _of_key(self, key: Scalar, node: Node) -> Iterator[tuple[Step, Answer]]:
         steps = self._steps(key)
         average = steps[0] if isinstance(steps[0].op, Average) else None
+        if len(steps) == 1 and not average and not _is_blank(node):
+            steps = self._split_as(node, steps[0])
         if (len(steps) == 1 and not average) or _is_blank(node):
             yield steps[0], self.one(node, steps[0])
             return

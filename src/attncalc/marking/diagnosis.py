@@ -24,6 +24,7 @@ _CLOSEST = 6  # suspects that are judged in full
 _LEFT_OVER = 0.08  # of the error, by a mistake that misses some digits; twice that if it is usual
 _TELLING_CELLS = 4  # so many are seldom matched by chance
 _FAR = 10  # halves of the last digit
+_ONE_OF_MANY = log(4)  # a slip could have been made in any cell or row
 _TOGETHER = 0.01  # the odds of a pair of mistakes
 _FITTING_GAINS = 8  # so much, merely by following the learner's rounding
 _NEARLY_AS_LIKELY = log(20)
@@ -105,6 +106,7 @@ class Detective:
             float(np.sqrt(np.square(np.maximum(1, units / self.noise)).mean()))
         ) - log(odds)
         is_exact = bool(units.max() <= 1)
+        cost += _ONE_OF_MANY * guesses[0].name.startswith("slip-")
         return _Fit(cost + 2 * free_cells + (not is_exact), guesses, replay, earlier, is_exact)
 
     def _explains(self, fit: _Fit) -> bool:

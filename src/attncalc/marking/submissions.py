@@ -70,6 +70,8 @@ class Marker(NamedTuple):
             given = reader.read_tree(tree)
         else:
             raise InputError("check.no-answers", Place(loaded.name))
+        for note in context.notes if answers else ():
+            self.tell("note", note)
         for warning in context.warnings:
             self.tell("warning", warning)
         return examiner.mark(self._narrowed(problem, plan, given, row))

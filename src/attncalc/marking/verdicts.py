@@ -94,7 +94,7 @@ class Examiner:
         huge = (given <= _MEANS_HIDDEN) & ((expected == HIDDEN) | (given < -100 * np.abs(expected)))
         masked = sibling(self.plan, step, "masked")
         hidden = self.reworker.exact[masked.id] == HIDDEN if masked else np.zeros_like(huge)
-        excused = (given <= _HIDES) & hidden | (given == HIDDEN) & (expected < -1e8)
+        excused = (given <= _HIDES) & hidden | (given == HIDDEN) & (expected < _MEANS_HIDDEN)
         return answer._replace(values=np.where(excused, expected, np.where(huge, HIDDEN, given)))
 
     @np.errstate(all="ignore")

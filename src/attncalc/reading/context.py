@@ -26,6 +26,8 @@ class Context:
         self.folder = Path()  # where `{file: ...}` starts from
         self.files: list[Path] = []  # everything read, which no output may replace
         self.warnings: list[Message] = []
+        self.notes: list[Message] = []  # what was taken from a page, and what was left
+        self.hints: dict[str, Message] = {}  # by option: where a page seems to call for it
         self.spellings: dict[float, str] = {}
         self.questions: dict[Question, Message] = {}  # each with the reading that was taken
         self._reversed: frozenset[Question] = frozenset()
@@ -62,12 +64,22 @@ class Context:
         self.files.append(path)
         return decode(read_file(path, place), str(path), self.encoding, self.add_warning)
 
-    def tree_of_file(self, path: Path) -> Node:
-        self.folder = path.parent
-        return parse_text(self.text_of(path), str(path))
+    def _tree(self, text: str, name: str, as_answers: bool) -> Node:
+        if name.lower().endswith((".yaml", ".yml", ".json")) or text[:100].lstrip()[:2] in (
+            '{"',
+            "{\n",
+        ):
+            return parse_text(text, name)
+        from attncalc.reading.pages.choice import page_or_problem
 
-    def tree_of_bytes(self, data: bytes, name: str) -> Node:
-        return parse_text(decode(data, name, self.encoding, self.add_warning), name)
+        return page_or_problem(text, name, self, as_answers)
+
+    def tree_of_file(self, path: Path, as_answers: bool = False) -> Node:
+        self.folder = path.parent
+        return self._tree(self.text_of(path), str(path), as_answers)
+
+    def tree_of_bytes(self, data: bytes, name: str, as_answers: bool = False) -> Node:
+        return self._tree(decode(data, name, self.encoding, self.add_warning), name, as_answers)
 
 
 def _without_fence(text: str) -> str:

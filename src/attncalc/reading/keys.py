@@ -39,7 +39,9 @@ SCORE_KEYS: Keys = {
     "window": Key("window", "How many keys a query sees beside its own position."),
     "keep": Key("matrix", "A mask in which 1 or true keeps a key."),
     "hide": Key("matrix", "A mask in which 1 or true hides a key."),
-    "mask": Key("matrix", "A mask of 0 (keep) and -inf (hide).", "attn_mask attention_mask"),
+    "mask": Key(
+        "matrix", "A mask that is added: 0 keeps; -inf or -1e9 hides.", "attn_mask attention_mask"
+    ),
     "normalize": Key("choice", "How scores become weights.", "normalise", ("softmax", "sum")),
 }
 # These need no code to be read. Each fills the field of `Attention` that has its name and default.

@@ -1,6 +1,7 @@
 """What is refused before it costs time or memory. docs/inputs.md states these."""
 
 TEXT_BYTES = 256_000_000
+PAGE_CHARACTERS = 5_000_000
 ARRAY_CELLS = 250_000_000
 DEPTH = 32
 ALIAS_CELLS = 5_000_000  # values that YAML aliases may add to a file

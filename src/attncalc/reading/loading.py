@@ -90,6 +90,9 @@ def load(root: Node, context: Context, options: Mapping[str, str] = {}) -> Loade
         if inner is None:
             raise saved.error("read.missing", key="problem")
         root = inner
+    for option, hint in context.hints.items():
+        if option not in options:
+            context.add_warning(hint)
     fields = Fields(root, PROBLEM_KEYS, "problem")
     as_saved = read_problem(fields, context) if saved else None
     if as_saved and not options:

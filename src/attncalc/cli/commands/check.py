@@ -39,6 +39,8 @@ def command(
     heads: o.Heads = None,
     scale: o.ScaleText = None,
     temperature: o.Temperature = None,
+    offset: o.Offset = None,
+    layout: o.Layout = None,
     format_name: o.TextFormat = None,
     as_json: o.Json = False,
     output: o.OutputFile = None,
@@ -66,7 +68,14 @@ def command(
 
     terminal, context = ctx.obj, Context(encoding, batch)
     destination = Destination(terminal, format_name, as_json, output)
-    keys = o.overrides(causal=causal, heads=heads, scale=scale, temperature=temperature)
+    keys = o.overrides(
+        causal=causal,
+        heads=heads,
+        scale=scale,
+        temperature=temperature,
+        offset=offset,
+        layout=layout,
+    )
     fixed = Fixed(_tolerance("--atol", atol), _tolerance("--rtol", rtol)) if atol or rtol else None
     marker = Marker(
         context, keys, fixed, query, View("run", None, head, layer, step), terminal.tell
@@ -75,7 +84,7 @@ def command(
     loaded = None
     if answers or not is_class:
         loaded = load(inputs.tree_of(file, context, "check", terminal.tell), context, keys)
-    piped = inputs.tree_of("-", context, "check", terminal.tell) if answers == "-" else None
+    piped = inputs.tree_of("-", context, "check", terminal.tell, True) if answers == "-" else None
     terminal.warn(context.warnings if answers else ())
     if loaded and not is_class:
         marking = marker.mark(loaded, piped or (Path(answers) if answers else None))

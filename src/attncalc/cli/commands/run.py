@@ -36,6 +36,8 @@ def stopping_at(
         heads: o.Heads = None,
         scale: o.ScaleText = None,
         temperature: o.Temperature = None,
+        offset: o.Offset = None,
+        layout: o.Layout = None,
         format_name: Annotated[o.Text, formats] = None,
         as_json: o.Json = False,
         output: o.OutputFile = None,
@@ -66,7 +68,13 @@ def stopping_at(
         else:
             root = inputs.tree_of(next(iter(arguments), None), context, name, terminal.tell)
         keys = o.overrides(
-            causal=causal, heads=heads, scale=scale, temperature=temperature, tile=tile
+            causal=causal,
+            heads=heads,
+            scale=scale,
+            temperature=temperature,
+            offset=offset,
+            layout=layout,
+            tile=tile,
         )
         loaded = load(root, context, keys)
         row = None if query is None else find_label(query, loaded.problem.tokens)

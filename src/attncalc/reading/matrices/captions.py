@@ -7,8 +7,9 @@ from attncalc.reading.context import Context, Question
 from attncalc.reading.fields import folded, proper_names
 from attncalc.reading.keys import PROBLEM_KEYS
 from attncalc.reading.matrices.reader import Grid
+from attncalc.reading.matrices.vectors import FONT
 
-_FONT = r"\\(?:math[a-z]+|text[a-z]*|boldsymbol|bm|bf|rm|vec|left|right)(?![a-z])|[$\s>]|\*\*"
+_FONT = rf"{FONT}|[$\s>]|\*\*"
 _TRANSPOSE = (
     r"\^\{*(?:[Tt⊤]|\\top|\\intercal|\\prime)\}*|[ᵀ⊤]|\.m?T\b|\.(?:t|transpose)\([-\d,]*\)"
     r"|_?(?i:transposed?)|\.?['′]"

@@ -67,7 +67,7 @@ def find_delimiter(text: str) -> str | None:
 
 def _pieces(node: Node, line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        return re.findall(r"(?:[^\s/*]|[ ]*[/*][ ]*(?=[\d(√s]))+|\S+", line)
+        return re.findall(r"(?:[^\s/*]|(?<! )[ ]*[/*][ ]*(?=[\d(√s]))+|\S+", line)
     reader = csv.reader([line, ""], delimiter=delimiter, skipinitialspace=True)
     try:
         pieces = next(reader)

@@ -67,6 +67,8 @@ def numbers_as_header(rows: list[Texts], in_cells: bool, ruled: bool, bold: bool
     corner = next((i for i, text in enumerate(first) if is_plain_number(text)), len(first))
     numbers, decimals = first[corner:], _decimal_share([row[corner:] for row in body])
     counting = bool(numbers) and is_counting(numbers, 0, 1)
+    if counting and not corner and all(len(row) == len(first) + 1 for row in body):
+        return Margin.YES  # pandas prints nothing over its index
     if len(first) > 1 and not first[0]:
         if counting or (any(map(is_word, first)) and not _decimal_share([numbers])):
             return Margin.YES

@@ -1,20 +1,24 @@
 """A matrix inside a piece of text: a printout, source code, LaTeX, MATLAB or bare rows."""
 
 import re
+from functools import cached_property
 
 from attncalc.messages import InputError
 from attncalc.reading import limits
 from attncalc.reading.context import Context
-from attncalc.reading.matrices.sheets import Sheet, read_sheet
+from attncalc.reading.matrices.decoration import R_COLUMN, R_ROW, blank, undecorated
+from attncalc.reading.matrices.literals import CALL, ENVIRONMENT, SHAPE, TRANSPOSE
+from attncalc.reading.matrices.r_source import OPENS_R, r_rows, r_vector
+from attncalc.reading.matrices.sheets import Sheet, Stated, read_sheet
+from attncalc.reading.matrices.vectors import Vectors, named_vectors
 from attncalc.reading.syntax.numbers import narrow
 from attncalc.reading.syntax.tree import Items, Node, Scalar, Source, too_deep
+from attncalc.text import shape_text
 
 _NAME = r"\s*(?:>>>|Out\[\d+\]:|Parameter containing:|[^\s=\[\]()][^\n=\[\]()]*[=:])"
-_CALL = r"(?:\w+\.)*(?:\w*tensor|(?:as|Device)?array|matrix|constant|Variable|Parameter)\("
-_BEFORE = rf"(?i)(?:\s*<tf\.[^\[]*?numpy=|{_NAME}|\s*{_CALL})*\s*"
+_BEFORE = rf"(?i)(?:\s*<tf\.[^\[]*?numpy=|{_NAME}|\s*{CALL})*\s*"
 _KEYWORD = r"""\s*,\s*(?:\w+\s*=\s*(?:<[^<>]*>|\([\d, ]*\)|[\w.:'"]+)|(?:\w+\.)?float\d*)"""
-_AFTER = rf"(?:{_KEYWORD}|\s*[)>;,]|\.(?:float|double)\(\))*\s*"
-_ENVIRONMENT = r"\\begin\s*\{([bpBvV]?matrix|[bp]?smallmatrix|array|tabular)\*?\}"
+_AFTER = rf"(?:{_KEYWORD}|\s*[)>;,]|\.(?:float|double)\(\)|\.astype\((?:\w+\.)?float\d*\))*\s*"
 _LATEX_TRIM = "|".join(
     (
         r"\$|(?<!\\)\\[\[\]()]|\\(?:begin|end)\{(?:equation|align)\*?\}",  # math mode
@@ -29,11 +33,8 @@ _OPENS_CODE = (
 )
 _COMMENT = r"(?<![^\s,;\])])(?:#(?![A-Z/0]+[!?]|N/A)|(?:%|//)(?= *[^\W\d])).*"
 _PROMPT = r"(?m:^ *(?:(?:>>>|In \[\d+\]:) [\w()]+|import [\w. ]+) *$)"
+_R_PRINTOUT = rf"\s*(?:{R_COLUMN}|[^\n\[]*\n *{R_ROW} +[-\d])"
 _NUMPY_LINE = 60  # NumPy wraps a long row near column 75; a row typed for MATLAB is shorter
-
-
-def _blank(pattern: str, text: str) -> str:
-    return re.sub(pattern, lambda match: " " * len(match[0]), text)
 
 
 class Paste:
@@ -70,16 +71,80 @@ class Paste:
             raise self.error("matrix.leftover", offset, text=leftover.split("\n")[0][:40])
 
     def read(self, context: Context) -> Sheet:
+        self.text = undecorated(self.text)
+        if re.search(f"{R_ROW}|{R_COLUMN}", self.text) and re.match(_R_PRINTOUT, self.text):
+            return self._r_printout(context)
+        shape, turned = self._take_suffix(SHAPE), None
+        if not named_vectors(self.text):
+            turned = self._take_suffix(TRANSPOSE)
+        sheet = self._read(context)
+        sizes = _sizes(sheet.cells)
+        if turned and (len(sizes) > 2 or (len(sizes) == 2 and 1 not in sizes)):
+            raise self.error("matrix.leftover", turned.start(), text=turned[0].strip())
+        if shape and [int(shape["rows"]), int(shape["columns"])] not in (sizes, [1, *sizes]):
+            found = shape_text(tuple(sizes))
+            raise self.error(
+                "matrix.stated-shape", shape.start(), text=shape[0].strip(), found=found
+            )
+        return sheet._replace(cells=_flat(sheet.cells)) if turned else sheet
+
+    def _take_suffix(self, pattern: str) -> re.Match[str] | None:
+        """What follows the closing bracket, but for a full stop or the end of math mode."""
+        closed = re.compile(rf"(?<=[\])}}]){pattern}(?=(?:[\s$.,;]|\\[\])])*\Z)")
+        if suffix := closed.search(self.text, max(0, len(self.text.rstrip()) - 80)):
+            self.text = (
+                self.text[: suffix.start()] + " " * len(suffix[0]) + self.text[suffix.end() :]
+            )
+        return suffix
+
+    def _r_printout(self, context: Context) -> Sheet:
+        lines = list(re.finditer(rf"(?m)^ *(?:{R_COLUMN}|\[1,\])", self.text))
+        if len(lines) > len({line[0].strip()[:2] for line in lines}):
+            raise self.error("matrix.blocks", lines[-1].end() - 1)
+        stated = Stated(labels=0 if re.search(R_ROW, self.text) else 1, totals=False)
+        text = blank(f"{R_ROW}|{R_COLUMN}", self.text)
+        stated = stated._replace(header=not re.search(R_COLUMN, self.text))
+        return read_sheet(self.node, text, self.start, context, stated)
+
+    def _r_source(self, start: int) -> Sheet:
+        caption = self.text[:start].replace("<-", "=")
+        if vector := r_vector(self.text, start):
+            return Sheet(self._row(*vector), caption=caption)
+        rows, labels = r_rows(self.text, start, lambda span: self._row(*span).items)
+        if not rows:
+            raise self.error("matrix.r-call", start)
+        return Sheet(
+            self.group([self.group(row, start) for row in rows], start), labels, (), caption
+        )
+
+    def _vectors(self, vectors: Vectors, context: Context) -> Sheet:
+        rows = []
+        for start, end in vectors.spans:
+            one = Paste(
+                self.node, self.text[start:end], None if self.start is None else self.at(start)
+            )
+            row = one._read(context).cells
+            if sum(size > 1 for size in _sizes(row)) > 1:
+                raise self.error("matrix.several", start)
+            rows.append(_flat(row))
+        return Sheet(self.group(rows, 0), vectors.labels, (), vectors.caption, bool(vectors.labels))
+
+    def _read(self, context: Context) -> Sheet:
         text = self.text
+        if call := re.match(OPENS_R, blank("#.*", text)):
+            self.text = blank("#.*", text)
+            return self._r_source(call.end())
         if "\\begin" in text:
-            text = _blank(r"(?<!\\)%.*|(?m:^\s*#.*)", text)
-        elif is_code := bool(re.search(_OPENS_CODE, _blank("#.*", text))):
-            text = _blank(rf"{_COMMENT}|{_PROMPT}", text)
+            text = blank(r"(?<!\\)%.*|(?m:^\s*#.*)", text)
+        elif is_code := bool(re.search(_OPENS_CODE, blank("#.*", text))):
+            text = blank(rf"{_COMMENT}|{_PROMPT}", text)
         else:  # in a sheet, a row may start with a token such as # or %
-            text = _blank(rf"(?m)^ *# (?![-.\d]).*|(?<=[\d.])[ \t]+{_COMMENT}", text)
+            text = blank(rf"(?m)^ *# (?![-.\d]).*|(?<=[\d.])[ \t]+{_COMMENT}", text)
         if dots := re.search(r"\.\.\.|…|⋯|⋮|\\[cvdl]?dots", text):
             raise self.error("matrix.shortened", dots.start()).suggest("matrix.shortened-fix")
         self.text = text
+        if vectors := named_vectors(text):
+            return self._vectors(vectors, context)
         if "\\begin" in text:
             return Sheet(self._latex(), caption=self.text.partition("\\begin")[0])
         if is_code:
@@ -88,14 +153,14 @@ class Paste:
             refuse_decimal_commas(self.node, text)
         if self.typed != text:  # labels keep their own punctuation
             text = "".join(
-                " " if now == " " else typed for typed, now in zip(self.typed, text, strict=True)
+                now if now in " |" else typed for typed, now in zip(self.typed, text, strict=True)
             )
         return read_sheet(self.node, text, self.start, context)
 
     def _latex(self) -> Node:
-        self.text = _blank(_LATEX_TRIM, self.text)
+        self.text = blank(_LATEX_TRIM, self.text)
         text = self.text
-        begin = re.search(_ENVIRONMENT, text)
+        begin = re.search(ENVIRONMENT, text)
         if not begin:
             raise self.error("matrix.latex", text.index("\\begin"))
         end = re.compile(rf"\\end\s*\{{{begin[1]}\*?\}}").search(text, begin.end())
@@ -126,7 +191,7 @@ class Paste:
             self.text = re.sub(r"(?<![\w√/])\(([^()]*,[^()]*)\)", r"[\1]", self.text)
             self.text = re.sub(r"(?s)(?<![\w√/])\((\s*\[.*\][\s,]*)\)", r"[\1]", self.text)
         # Rows that were printed one by one, or as a list: [array([1, 2]), array([3, 4])].
-        row = rf"(?i)({_CALL})(\[[^\[\]]*\])((?:{_KEYWORD})*\s*\))"
+        row = rf"(?i)({CALL})(\[[^()]*\])((?:{_KEYWORD})*\s*\))"
         if len(re.findall(row, self.text)) > 1 or re.match(r"[^(]*\[", self.text):
             self.text = re.sub(row, lambda m: " " * len(m[1]) + m[2] + " " * len(m[3]), self.text)
         text = self.text
@@ -175,12 +240,15 @@ class Paste:
             child, position = self._list(bracket.start(), depth + 1)
             children.append(child)
 
+    @cached_property
+    def _has_one_list(self) -> bool:
+        return self.text.count("[") == 1
+
     def _rows(self, start: int, end: int) -> Node:
         """The inside of the innermost brackets: one row, or MATLAB's several."""
         inside = self.text[start:end]
         # Only outermost brackets can be MATLAB's; inside others, a line break is a wrapped row.
-        outermost = self.text.count("[") == 1
-        breaks = r"[^;\n]+" if outermost and not re.search(r",\s*\n", inside) else "[^;]+"
+        breaks = r"[^;\n]+" if self._has_one_list and not re.search(r",\s*\n", inside) else "[^;]+"
         lines = [m for m in re.compile(breaks).finditer(self.text, start, end) if m[0].strip()]
         rows = [self._row(*line.span()) for line in lines]
         if len(rows) > 1 and ";" not in inside and len(lines[0][0]) >= _NUMPY_LINE:
@@ -201,9 +269,25 @@ class Paste:
                 cells.append(self.cell(position, position + len(piece)))
                 position += len(piece) + 1
         else:
-            word = re.compile(r"(?:[^\s/*]|[ ]*[/*][ ]*)+")
+            word = re.compile(r"(?:[^\s/*]|(?<! )[ ]*[/*][ ]*|[/*])+")
             cells += (self.cell(*match.span()) for match in word.finditer(text, start, end))
         return Items(self.source, cells[0].start if cells else self.at(start), self.at(end), cells)
+
+
+def _sizes(node: Node) -> list[int]:
+    return (
+        [len(node.items), *_sizes(node.items[0])] if isinstance(node, Items) and node.items else []
+    )
+
+
+def _flat(vector: Node) -> Node:
+    """A row or a column as a plain list."""
+    if not isinstance(vector, Items) or len(_sizes(vector)) != 2:
+        return vector
+    rows = [row for row in vector.items if isinstance(row, Items)]
+    if len(rows) > 1 and any(len(row.items) != 1 for row in rows):
+        return vector  # ragged, which the reader tells
+    return Items(vector.source, vector.start, vector.end, [c for row in rows for c in row.items])
 
 
 def refuse_decimal_commas(node: Node, row: str) -> None:

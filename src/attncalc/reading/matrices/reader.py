@@ -85,6 +85,7 @@ class MatrixReader:
         self._decimals: list[Any] = []  # of each cell, or of many at once
         self._names: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
         self._caption = ""
+        self._by_token = False
 
     def read(self, node: Node) -> Grid:
         by_token = isinstance(node, Entries) and not is_file(node)
@@ -102,7 +103,7 @@ class MatrixReader:
         decimals = (
             np.hstack(self._decimals).reshape(values.shape) if self.cells == "answers" else None
         )
-        return Grid(node, values, decimals, *self._names, by_token, self._caption)
+        return Grid(node, values, decimals, *self._names, by_token or self._by_token, self._caption)
 
     def _array(self, node: Node) -> Array:
         if isinstance(node, Numbers):
@@ -168,10 +169,14 @@ class MatrixReader:
     def _pasted(self, node: Node) -> Array:
         from attncalc.reading.matrices.pasted import Paste
 
-        return self._sheet(Paste(node, *_paste_of(node)).read(self.context))
+        try:
+            return self._sheet(Paste(node, *_paste_of(node)).read(self.context))
+        except InputError as error:
+            raise error if error.fix else error.suggest("matrix.plain-form") from None
 
     def _sheet(self, sheet: "Sheet") -> Array:
         self._names, self._caption = (sheet.labels, sheet.header), sheet.caption
+        self._by_token = sheet.by_token
         return self._array(sheet.cells)
 
     def _file(self, node: Entries) -> Array:

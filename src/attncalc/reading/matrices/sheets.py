@@ -19,6 +19,7 @@ class Sheet(NamedTuple):
     labels: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
     caption: str = ""  # what stands before the matrix, such as "K^T ="
+    by_token: bool = False  # each row was written as one token's vector
 
 
 class Stated(NamedTuple):

@@ -14,6 +14,7 @@ from attncalc.reading.problem.shapes import Shapes
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
 
 _FARTHEST = 10**9  # of an offset or window
+_HIDES = -100  # code adds -1e9 or -1e4 where it means -inf
 
 
 class OptionReader:
@@ -78,7 +79,7 @@ class OptionReader:
             if error.message.key not in ("matrix.not-a-number", "matrix.booleans"):
                 raise
             values = np.ones(1)
-        if not np.isin(values, (0, -np.inf)).all():
+        if not ((values == 0) | (values <= _HIDES)).all():
             fault = fields.key("mask").error("problem.which-mask")
             is_causal = "causal" in fields["mask"].raw.lower()
             raise fault.suggest("read.nearest", name="causal: true") if is_causal else fault

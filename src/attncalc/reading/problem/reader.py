@@ -16,6 +16,7 @@ from attncalc.reading.problem import rules
 from attncalc.reading.problem.labels import explain_count, read_labels
 from attncalc.reading.problem.layers import LayerReader, count_heads
 from attncalc.reading.problem.shapes import ShapeError, Shapes, by_key, in_order
+from attncalc.reading.problem.split_heads import with_head_counts
 from attncalc.reading.syntax.tree import Items, Node, Scalar
 from attncalc.text import numbered
 
@@ -48,6 +49,7 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
     start = rules.starting_key(fields)
     if start != "x":
         rules.check_keys(fields)
+        fields = with_head_counts(fields, shapes)
     grids = {n: shapes.rows(fields, n) for n in ("x", "memory", "q", "k", "v") if n in fields}
     if start in ("scores", "weights"):
         cells: Cells = "scores" if start == "scores" else "numbers"
@@ -122,7 +124,12 @@ def _tokens(
     fields: Fields, shapes: Shapes, grids: dict[str, Grid], start: str
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     tokens = _labelled(fields, shapes, grids, "tokens", [start])
-    _require_count(fields, shapes, "tokens", tokens, start, grids[start].values)
+    try:
+        _require_count(fields, shapes, "tokens", tokens, start, grids[start].values)
+    except ShapeError as error:
+        if any(len(grids[name].values) == len(tokens) for name in ("k", "memory") if name in grids):
+            error.suggest("problem.key-labels-fix")
+        raise
     key_side = [name for name in ("memory", "k", "v") if name in grids]
     if "memory_tokens" in fields and start == "x" and not key_side:
         raise fields.needs("memory_tokens", "memory")

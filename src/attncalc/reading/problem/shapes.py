@@ -11,7 +11,7 @@ from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields
 from attncalc.reading.matrices.reader import Cells, Grid, MatrixReader
 from attncalc.reading.syntax.tree import Node
-from attncalc.text import shape_text
+from attncalc.text import numbered, shape_text
 
 
 class ShapeError(InputError):
@@ -36,7 +36,9 @@ def pick_batch(grid: Grid, key: str, axes: int, context: Context) -> Grid:
             if picked:
                 raise grid.node.error("problem.too-many-axes", key=key, shape=shape)
             if context.batch is None:
-                raise grid.node.error("problem.batch", key=key, shape=shape, size=size)
+                error = grid.node.error("problem.batch", key=key, shape=shape, size=size)
+                may_be_heads = key in ("q", "k", "v") and grid.values.ndim == 3
+                raise error.suggest("problem.batch-fix", shape=shape) if may_be_heads else error
             if context.batch_size not in (1, size):
                 other = context.batch_size
                 raise grid.node.error("problem.batch-sizes", key=key, size=size, other=other)
@@ -85,7 +87,7 @@ def in_order(grid: Grid, key: str, labels: tuple[str, ...]) -> Grid:
     missing = [label for label in labels if label not in rows]
     if (
         len(missing) == len(labels) == len(grid.labels)
-        and not grid.by_token
+        and (not grid.by_token or grid.labels == numbered(len(labels)))
         and all(re.search(r"(?:^| )\d+$", row) for row in rows)
     ):
         return grid._replace(labels=labels)  # numbers or ids, beside tokens that are words
@@ -125,7 +127,12 @@ class Shapes:
         return Sized(name, self.typed((rows, width)), width)
 
     def rows(self, fields: Fields, key: str) -> Grid:
-        return upright(pick_batch(self.grid(fields, key), key, 2, self.context), self.layout)
+        grid = self.grid(fields, key)
+        if key not in ("q", "k", "v") or grid.values.ndim != 4:
+            return upright(pick_batch(grid, key, 2, self.context), self.layout)
+        grid = upright(pick_batch(grid, key, 3, self.context), self.layout)
+        heads = grid.values.swapaxes(0, 1)  # [tokens, heads, width]
+        return grid._replace(values=heads.reshape(len(heads), -1))
 
     def weight(self, fields: Fields, key: str, source: Sized) -> Array:
         grid = pick_batch(self.grid(fields, key), key, 2, self.context)

@@ -2,12 +2,12 @@
 
     number  = [sign] factor {("/" | "*") factor}
     factor  = atom ["^" [sign] atom] [root]
-    atom    = digits | "(" sum ")" | root | frac atom atom | exp atom | constant
+    atom    = digits | "(" sum ")" | root | frac atom atom | function atom | constant
     sum     = number {sign number}
 
 A bare `1 - 2` is no number: in a row without commas it could as well be two.
 
-An answer may be any `sum`, with functions, percentages, superscripts and products such as `3e^2`.
+An answer may be any `sum`, with percentages, superscripts and products such as `3e^2`.
 """
 
 import math
@@ -136,7 +136,7 @@ class _Parser:
             return self.atom() / self.atom()
         if token in _EXPONENTIALS:
             return math.exp(self.atom())
-        if self.is_answer and token.lstrip("\\") in _FUNCTIONS:
+        if token.lstrip("\\") in _FUNCTIONS:
             return _FUNCTIONS[token.lstrip("\\")](self.atom())
         if token in self.names:
             return self.names[token]

@@ -1,0 +1,136 @@
+"""What a name or a formula on a page stands for: `W^Q` is w_q, and `softmax(S)` the weights."""
+
+import re
+from typing import NamedTuple
+
+from attncalc.reading.fields import folded, proper_names
+from attncalc.reading.keys import PROBLEM_KEYS
+from attncalc.reading.matrices.vectors import FONT, PLAIN_INDICES
+
+WEIGHTS = tuple(f"{kind}_{letter}" for kind in "wb" for letter in "qkvo")
+_KEYS = ("x", "memory", "q", "k", "v", "scores", "weights", "mask", "keep", "hide", *WEIGHTS)
+# Besides a problem file's spellings. Letter case, spaces, `_` and `^` do not matter.
+_SPELLINGS = {
+    "x": "emb inputembeddings tokenembeddings wordembeddings 输入 嵌入 词向量",
+    "q": "查询",
+    "k": "键",
+    "v": "值",
+    "w_q": "queryweights queryweight qweights queryprojection",
+    "w_k": "keyweights keyweight kweights keyprojection",
+    "w_v": "valueweights valueweight vweights valueprojection",
+    "w_o": "outputweights outputprojection",
+    "positions": "pe posenc posencoding positionalencoding positionalencodings 位置编码",
+    "mask": "causalmask 掩码",
+    "scores": "s score rawscores 分数 得分 注意力分数",
+    "scaled": "scaled scaledscores scoresscaled sscaled scaledattentionscores",
+    "masked": "masked maskedscores scoresmasked smasked",
+    "weights": "a α alpha probs attnprobs attentionprobs 权重 注意力权重",
+    "context": "z context contexts contextvector contextvectors contextvecs head 上下文向量",
+    "output": "o y out output outputs attentionoutput attnoutput finaloutput 输出",
+}
+_NAMES = {spelling: key for spelling, key in proper_names(PROBLEM_KEYS).items() if key in _KEYS}
+_NAMES |= {name: key for key, names in _SPELLINGS.items() for name in names.split()}
+
+_PRODUCT = r"(?:q|quer(?:y|ies))\d?keys?\d?t|q\d?k\d?t|kt?q"
+_RAW = rf"(?:{_PRODUCT}|s|(?:raw|attn|attention)?scores?)"
+_SHARES = r"(?:a|α|alpha|p|(?:attn|attention)?weights)\d?"
+# On the formula in lower case, with no spaces, brackets or signs of multiplication.
+_FORMULAS = (
+    (r"(?:multihead|concat.*w).*", "output"),
+    (r"concat.*|attentionq.?k.?v", "context"),
+    (rf".*softmax.*v(?:alues)?\d?|{_SHARES}v(?:alues)?\d?", "context"),
+    (r".*softmax.*", "weights"),
+    (rf"(?:.*sqrt.*|{_RAW}|scaled.*)\+(?:m|.*mask)", "masked"),
+    (rf"(?:frac)?{_RAW}(?:/|sqrt).*|(?:frac1|1/)sqrt.*{_RAW}", "scaled"),
+    (_PRODUCT, "scores"),
+    *((rf"xw{n}\d?t?(?:\+b{n})?|w{n}\d?x(?:\+b{n})?", n) for n in "qkv"),
+    (r"x\+pe?", "positioned"),
+)
+_FILLERS = (
+    r"(?i)\b(?:the|an?(?= [a-z]{3})|our|these|this|let|and|so|then|thus|hence|therefore|where|with"
+    r"|given|gives?|gets?|have|has|is|are|be|to|of|as|for|suppose|assume|consider|define|take|use"
+    r"|obtain|find|that|if|now|here|follows|finally|next|first|resulting|compute|calculate)\b"
+)
+_NOISE = r"(?i)\b(?:matrix|matrices|vectors?|tensor)\b|矩阵|向量(?!$)|[为是]$|^(?:self|this)\."
+_SHAPE = r"_?\{\(?\d+ ?(?:\\times|[×x]) ?\d+\)?\}|(?<= )\([^()]*\)\s*$|\\in\b.*|∈.*"
+_TRANSPOSED = r"\^\{?(?:T|\\top|\\intercal|⊤)\}?|[ᵀ⊤]|\.m?T\b|\.t\(\)|\.transpose\([-\d, ]*\)|'"
+
+
+class Name(NamedTuple):
+    key: str  # of a problem file, or a step
+    part: str = ""  # the number of a row or a head, or a token
+    is_turned: bool = False
+    is_formula: bool = False
+
+
+def _bare(text: str) -> str:
+    text = re.sub(r"\\_", "_", text.translate(PLAIN_INDICES))
+    return re.sub(rf"{FONT}|\\[,;! ]|[$`&]|\*\*|(?<!\w)\*(?=\w)|(?<=\w)\*(?!\w| )", "", text)
+
+
+def _symbol(text: str) -> Name | None:
+    text, marks = re.subn(rf"(?:{_TRANSPOSED})\s*$", "", text)
+    plain = re.sub(r"[\\{}()\[\]^\"']", "", text).strip()
+    if key := _NAMES.get(folded(plain)):
+        return Name(key, "", bool(marks))
+    if key := _NAMES.get(folded(plain.removesuffix("T"))):
+        return Name(key, "", True)
+    numbers = re.findall(r"\d+", plain)
+    if len(numbers) == 1 and (key := _NAMES.get(folded(plain.replace(numbers[0], "")))):
+        return Name(key, numbers[0][:6], bool(marks))
+    of_token = re.fullmatch(r"([xqkvzaXQKV])(?:_|(?=\W))\W*(\w{2,}|I)\W*", text.strip())
+    is_token = of_token and not re.fullmatch(r"(?i)new|old|pos|proj|rot|mat|np|[ij]+", of_token[2])
+    return Name(_NAMES[of_token[1].lower()], of_token[2]) if of_token and is_token else None
+
+
+def _formula(text: str) -> Name | None:
+    text = re.sub(_TRANSPOSED, "t", text).replace("√", "sqrt").replace("dfrac", "frac")
+    text = re.sub(
+        r"\\cdot|\\times|\b(?:np|numpy|torch|math|F)\.|\.?(?:matmul|dot)\b|%\*%", "", text
+    )
+    text = re.sub(r"[\s\\{}()\[\]^_@*·×⋅,]", "", text).lower()
+    key = next((key for pattern, key in _FORMULAS if re.fullmatch(pattern, text)), None)
+    number = re.match(r"(?:xw[qkv]|q|a)(\d)", text)
+    return Name(key, number[1] if number else "", is_formula=True) if key else None
+
+
+def meaning(side: str) -> Name | None:
+    """Of one whole side of an equation."""
+    text = _bare(side[:200]).strip()
+    return _symbol(re.sub(_SHAPE, "", text)) or _formula(text)
+
+
+def without_prose(head: str) -> str:
+    """The end of a sentence that leads up to `=`."""
+    head = re.split(r"[.:：。，、!?] |[。，：]", re.sub(r"(\w): [\w.\[\]]+\s*$", r"\1", head))[-1]
+    head = re.split(_FILLERS, _bare(head[-200:]))[-1]
+    head = re.sub(r"^\W*(?:\d+[.)] )?\W*?(?=[\\\w(])", "", head) if head[:1] != "\\" else head
+    if head.count("(") > head.count(")"):  # a keyword argument
+        head = head.partition("(")[2]
+    return re.sub(_NOISE, "", head).strip()
+
+
+def titled(head: str) -> Name | None:
+    """Of a name with its description, such as "Query weights W_Q", but not of "times W_Q"."""
+    if name := meaning(head):
+        return name
+    words = re.fullmatch(r"((?:[A-Za-z][a-z-]+ +|[\u4e00-\u9fff]+ *)+)(\S.*)", head)
+    if not words or re.search(
+        r"(?i)\b(?:times|by|dot|plus|minus|softmax|scaled)\b|[乘加]", words[1]
+    ):
+        return None
+    is_symbol = not re.fullmatch(r"[a-z]{3,}", words[2])
+    return meaning(words[2]) if is_symbol else None
+
+
+def heading(line: str) -> Name | None:
+    """Of a line that is only a title for the matrix below it, such as "Queries (Q):"."""
+    text = re.sub(r"(?i)^[\W\d]*(?:step \d+\W*)?(?=[\\\w])|[\s:：*$]+$", "", _bare(line[-200:]))
+    text = re.sub(_NOISE, "", re.sub(_FILLERS, "", re.sub(_SHAPE, "", text))).strip()
+    if name := meaning(text):
+        return name
+    # "Query weights W_Q" says the same thing twice; "Multiply X by W_Q" does not.
+    words, _, symbol = text.rpartition(" ")
+    name, described = meaning(symbol), meaning(words)
+    is_weight = name and name.key in WEIGHTS and re.fullmatch(r"(?i).*(weights?|权重) *", words)
+    return name if name and (is_weight or (described and described.key == name.key)) else None
