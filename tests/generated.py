@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import CONFIGS, ROOT, cli, shell
 
-_BLOCK = re.compile(r"(?ms)^```(console|yaml|python)\n(.*?)^```")
+_BLOCK = re.compile(r"(?ms)^```(console|yaml|python|markdown|text)\n(.*?)^```")
 
 
 def completion(name):
@@ -28,8 +28,9 @@ def bad_input_messages():
 def page_with_output(path):
     """The page after running its examples.
 
-    A yaml block that starts with `# name.yaml` is saved under that name. In a console block each
-    `$` line is run, and what it prints is put under it. A python block is run for its assertions.
+    A block that starts with `# name.yaml`, or another file's name, is saved under that name. In a
+    console block each `$` line is run, and what it prints is put under it. Any other python block
+    is run for its assertions.
     """
 
     def run(block):
@@ -37,11 +38,11 @@ def page_with_output(path):
         if kind == "console":
             lines = re.findall(r"(?m)^\$ (.*)", text)
             text = "".join(f"$ {line}\n{shell(f'({line}) 2>&1', folder).out}" for line in lines)
+        elif name := re.match(r"# (\S+\.\w+)\n", text):
+            Path(folder, name[1]).write_text(text, encoding="utf-8")
         elif kind == "python":
             Path(folder, "example.py").write_text(text, encoding="utf-8")
             assert shell("python example.py", folder)[::2] == (0, "")
-        elif name := re.match(r"# (\S+\.yaml)\n", text):
-            Path(folder, name[1]).write_text(text, encoding="utf-8")
         return f"```{kind}\n{text}```"
 
     with tempfile.TemporaryDirectory() as folder:

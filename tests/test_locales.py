@@ -6,6 +6,7 @@ import pytest
 from support import ROOT, SENTENCE, cli
 
 from attncalc import locales
+from attncalc.examples import PROSE, example_files
 from attncalc.marking.mistakes import MISTAKES
 
 CATALOGUES = list((ROOT / "src" / "attncalc" / "locales").glob("*.txt"))
@@ -22,7 +23,7 @@ def test_each_sentence_has_both_languages_with_the_same_arguments():
     for key, (english, chinese) in SENTENCES.items():
         assert set(re.findall(r"\{\w+\}", english)) == set(re.findall(r"\{\w+\}", chinese)), key
         assert re.search("[\u4e00-\u9fff]", chinese) or not re.search(
-            r"(?<!\{)\b[a-z]+ ", english
+            r"(?<!\{)\b[a-z]+ ", re.sub("`.*?`", "", english)
         ), key
         assert all(text.count(sign) % 2 == 0 for text in (english, chinese) for sign in "$`"), key
 
@@ -54,7 +55,28 @@ def test_the_default_language(environment, expected):
     assert locales.default_language(environment) == expected
 
 
+def test_each_mistake_has_a_short_name():
+    assert locales.catalogue("short").keys() == locales.catalogue("mistakes").keys()
+
+
 def test_textbook_terms():
     shown = cli("run", SENTENCE, "--explain", "--causal", "--heads", 2, "--lang", "zh").out
     terms = "打分 缩放 归一化 加权混合 查询 键 值 注意力权重 权重参数 上下文向量 多头 因果掩码"
     assert [term for term in terms.split() if term not in shown] == []
+
+
+@pytest.mark.parametrize("name", example_files())
+def test_an_example_in_chinese_has_no_english_prose_and_the_same_numbers(name):
+    english, chinese = (cli("example", name, "--lang", code).out for code in ("en", "zh"))
+    assert [p[0] for p in PROSE.finditer(chinese) if p[0].isascii()] == []
+    assert (
+        cli("run", "--json", stdin=chinese).json["steps"]
+        == cli("run", "--json", stdin=english).json["steps"]
+    )
+
+
+@pytest.mark.parametrize("command", re.findall(r"(?m)^  ([a-z]+)  ", cli("--help").out))
+def test_help_describes_every_option_in_chinese(command):
+    shown = cli(command, "--help", ATTNCALC_LANG="zh").out
+    options = re.findall(r"(?m)^  -.*", shown)
+    assert options and [line for line in options if line.isascii()] == []

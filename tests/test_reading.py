@@ -181,6 +181,12 @@ def test_a_refused_paste_is_told_why(paste, cause):
     assert outcome.status == 2 and cause in outcome.err
 
 
+@pytest.mark.parametrize("column", ["[1 2]'", "np.array([[1, 2]]).T", "(1, 2)^T"])
+def test_a_weight_that_is_transposed_to_a_column_is_not_read_as_a_row(column):
+    refused = cli("run", stdin=f"x: [[1], [2]]\nw_q: {column}\nw_k: [[1, 2]]")
+    assert refused.status == 2 and "Give the finished matrix" in refused.err
+
+
 @pytest.mark.parametrize("q", ["(1, 2)^\\top", "[1; 2]'", "[1, 2]ᵀ", "c(1, 2)", "[1] 1 2"])
 def test_a_vector_may_be_called_a_column(q):
     assert read(f"k: [[3, 4]]\nq: |\n  {q}", step="scores") == [[11]]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
 
@@ -21,14 +22,31 @@ def equations(*arguments, stdin=""):
         if line.startswith("  "):
             parts = re.split(r" ([=≈]) ", line.strip())
             parts = [parts[0].split(": ")[1], *parts[1:]] if ": " in parts[0] else parts[2:]
+            parts = parts[2:] if line.strip().startswith("θ") else parts
             yield from zip(parts[:-2:2], parts[1::2], parts[2::2], strict=True)
 
 
 def value(form):
     """Exact, unless there is a function in it."""
+    form = re.sub("×10([⁻⁰¹²³⁴-⁹]+)", lambda m: f"×10**{unicodedata.normalize('NFKC', m[1])}", form)
+    form = form.replace("−", "-")
     code = re.sub(NUMBER, lambda number: f"F('{number[0]}')", re.sub(r"√(\d+)", r"sqrt(\1)", form))
     code = code.replace("e^", "exp").replace("×", "*").replace("[", "array([").replace("]", "])")
     return np.atleast_1d(eval(code, {"F": Fraction, "array": np.array, **FUNCTIONS}))
+
+
+def reach(form, decimals):
+    """How far the form can move if each number with a decimal point has been rounded."""
+    total = 0
+    for number in re.finditer(r"\d+\.\d+", form):
+        is_mantissa = form[number.end() :].startswith("×10⁻")
+        raised = Decimal(number[0]) + Decimal(5).scaleb(
+            -max(decimals, 2 * is_mantissa) - 1 + is_mantissa
+        )
+        total += max(
+            abs(value(f"{form[: number.start()]}{raised}{form[number.end() :]}") - value(form))
+        )
+    return total
 
 
 def assert_true_to_its_digits(left, relation, right, decimals):
@@ -36,8 +54,7 @@ def assert_true_to_its_digits(left, relation, right, decimals):
     if relation == "=":
         assert off <= (1e-14 if re.search("[a-z√]", left) else 0), (left, right)
     else:
-        terms = len(re.findall(NUMBER, left))
-        assert off <= (4 + terms) * 10.0**-decimals + 3e-5 * max(abs(value(right))), (left, right)
+        assert off <= 1.1 * (reach(left, decimals) + reach(right, decimals)) + 1e-14, (left, right)
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
@@ -100,11 +117,44 @@ def test_the_maximum_is_subtracted_where_it_must_be(scores, why):
     assert why in shown and "= e^(-1) ≈ 0.3679" in shown
 
 
-def test_a_tiny_weight_gets_the_digits_that_its_product_needs():
+def test_what_decimals_would_hide_is_written_with_a_power_of_ten():
+    shown = cli("run", "--explain", stdin={"weights": [0.99999, 1e-5], "v": [[0], [3e5]]}).out
+    assert "(1×10⁻⁵) × [300000] = [3]" in shown
     assert (
-        "0.00001 × [300000] = [3]"
-        in cli("run", "--explain", stdin={"weights": [0.99999, 1e-5], "v": [[0], [3e5]]}).out
+        "≈ 6.914*10^(-13)".replace("≈", "~=") in cli("softmax", 0, 28, "--explain", "--ascii").out
     )
+    cancelled = {"q": [0.1, 0.2, -0.3], "k": [1, 1, 1]}
+    assert "×10" not in cli("run", "--explain", stdin=cancelled).out
+
+
+def test_significant_figures():
+    shown = cli("softmax", -3, 1, 100, "--figures", 3).prose  # e^-103 and e^-99
+    assert "│ -3 1 100 │" in shown and "1.85e-45 1.01e-43 1.00 │" in shown
+    assert "e^(1) ≈ 2.72" in cli("softmax", 1, 2, "--figures", 3, "--explain").out
+    assert "--figures 3" in cli("softmax", 0, 28).prose
+    assert cli("softmax", 1, 2, "--figures", 3, "--hand", 2).status == 2
+
+
+def test_a_number_keeps_its_digits_and_the_rounding_is_explained_once():
+    problem = {"scores": [5, 1], "d_k": 2}
+    shown = cli("run", "--explain", stdin=problem).prose
+    assert "≈ 3.5355 " in shown and "e^(3.5355)" in shown and shown.count("--hand 4") == 1
+    assert "calculator" not in cli("run", "--explain", "--hand", 4, stdin=problem).prose
+
+
+def test_tokens_with_no_name_or_the_same_name_are_told_apart():
+    shown = cli("run", "--explain", stdin={"q": [1, 2], "k": [[1, 2], [3, 4]]}).prose
+    assert "q₁ · k₂ = 1×3 + 2×4" in shown and "k₁: e^(" in shown and "q₁ → k₂" in shown
+    repeated = {"tokens": "the cat the", "x": [[1], [2], [3]]}
+    assert "the (1) · the (3) = 1×3" in cli("run", "--explain", stdin=repeated).out
+    assert cli("run", "--json", stdin=repeated).json["tokens"] == ["the", "cat", "the"]
+
+
+def test_positions_and_heads_are_worked_in_plain_words():
+    problem = {"x": [[1, 0, 0, 1], [0, 1, 1, 0]], "positions": "sinusoidal", "heads": 2}
+    shown = cli("run", "--explain", "--full", stdin=problem).prose
+    assert "θ₁ = 1 / 10000^(2/4) = 1 / 100 = 0.01" in shown and "2 (p = 1)" in shown
+    assert "columns 3 to 4 of X" in shown
 
 
 def test_how_much_is_worked():

@@ -1,5 +1,6 @@
 """Text with its meaning attached, so that no format mistakes a user's words for markup."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -72,6 +73,24 @@ def shape_text(shape: tuple[int, ...], turn: bool = False) -> str:
 def numbered(count: int) -> tuple[str, ...]:
     """The labels of things that have no names."""
     return tuple(map(str, range(1, count + 1)))
+
+
+def subscript(number: object) -> str:
+    return str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+
+
+def superscript(number: object) -> str:
+    return str(number).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def with_plain_scripts(notation: str) -> str:
+    """q₁ as q_1, and 10⁻³ as 10^(-3)."""
+
+    def plain(run: re.Match[str]) -> str:
+        text = unicodedata.normalize("NFKC", run[0]).replace("−", "-")
+        return f"_{text}" if run[1] else f"^({text})"
+
+    return notation if notation.isascii() else re.sub("([₀-₉ᵢⱼₖ]+)|[⁻⁰¹²³⁴-⁹]+", plain, notation)
 
 
 def size_text(size: float) -> str:

@@ -16,13 +16,6 @@ from attncalc.messages import as_input_error
 
 # Only the one that is asked for gets imported and built.
 _COMMANDS = "run score softmax mix qkv multihead example check quiz cost model schema".split()  # noqa: SIM905
-_HELP = """A calculator for transformer attention that shows its working and checks yours.
-
-\b
-Try:
-  attncalc run --query journey --explain
-  attncalc example tiny > tiny.yaml
-"""
 
 
 def _print_version(asked: bool) -> None:
@@ -34,7 +27,7 @@ def _print_version(asked: bool) -> None:
 def _root(
     version: Annotated[
         bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+        typer.Option("--version", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
     pass
@@ -44,7 +37,6 @@ def application(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         name="attncalc",
         cls=Group,
-        help=_HELP,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         add_completion=only is None,
@@ -67,9 +59,13 @@ def _terminal(arguments: Sequence[str]) -> Terminal:
     return Terminal(Language(code), "--ascii" in arguments)
 
 
-def _execute(arguments: Sequence[str], terminal: Terminal) -> int:
+def _execute(arguments: list[str], terminal: Terminal) -> int:
     if not arguments and "_ATTNCALC_COMPLETE" not in os.environ:
         arguments = ["--help"]
+    if {"-h", "--help"} & set(arguments) and arguments[0].startswith("--lang"):
+        arguments = ["--help"]
+    elif arguments[:1] in (["-h"], ["--help"]):  # --lang may follow, though only commands have it
+        arguments = arguments[:1]
     only = arguments[0] if arguments and arguments[0] in _COMMANDS else None
     try:
         command = typer.main.get_command(application(only))
@@ -89,4 +85,4 @@ def _execute(arguments: Sequence[str], terminal: Terminal) -> int:
 def execute(arguments: Sequence[str]) -> int:
     """Run one command line and give its exit status."""
     with streams.guarded():
-        return _execute(arguments, _terminal(arguments))
+        return _execute(list(arguments), _terminal(arguments))

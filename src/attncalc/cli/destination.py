@@ -50,9 +50,28 @@ class Destination:
                 error = InputError("cli.suffix", suffix=self.path.suffix)
                 raise error.suggest("read.choices", names=self._unknown_suffix)
 
-    def display(self, decimals: int | None, hand: int | None, explain: bool, full: bool) -> Display:
+    def display(
+        self,
+        decimals: int | None,
+        hand: int | None,
+        explain: bool,
+        full: bool,
+        figures: int | None = None,
+    ) -> Display:
+        for other, value in (("--decimals", decimals), ("--hand", hand)):
+            if figures and value is not None:
+                raise InputError("cli.clash", first="--figures", second=other)
         shorten, workings = self.is_screen and not full, self.format.cell_workings
-        return Display(self.terminal.language, decimals, hand, explain, full, shorten, workings)
+        return Display(
+            self.terminal.language,
+            decimals,
+            hand,
+            explain,
+            full,
+            shorten,
+            workings,
+            figures=figures,
+        )
 
     def audience(self, display: Display) -> "Audience":
         from attncalc.solve.solution import Audience

@@ -4,9 +4,10 @@ import sys
 from itertools import accumulate
 from pathlib import Path
 
-from attncalc.examples import example_files
-from attncalc.messages import InputError, Message, Tell
-from attncalc.reading.context import Context
+from attncalc.cli.terminal import Terminal
+from attncalc.examples import example_files, example_text
+from attncalc.messages import InputError, Message
+from attncalc.reading.context import Context, parse_text
 from attncalc.reading.loading import problem_tree
 from attncalc.reading.syntax.decoding import file_error, read_stream
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
@@ -22,7 +23,12 @@ def _piped() -> bytes:
         raise file_error(error, _STDIN) from None
 
 
-def _file_or_example(name: str, context: Context, tell: Tell) -> Node:
+def _example(path: Path, context: Context, terminal: Terminal) -> Node:
+    context.files.append(path)
+    return parse_text(example_text(path, terminal.language), str(path))
+
+
+def _file_or_example(name: str, context: Context, terminal: Terminal) -> Node:
     try:
         return problem_tree(Path(name), context)
     except InputError as error:
@@ -31,25 +37,25 @@ def _file_or_example(name: str, context: Context, tell: Tell) -> Node:
             raise
         if name.endswith(".yaml"):  # a file of one's own may be meant
             raise error.suggest("cli.example-fix", name=example.stem, command="run") from None
-    tell("note", Message("cli.example-taken", name=name))
-    return context.tree_of_file(example)
+    terminal.tell("note", Message("cli.example-taken", name=name))
+    return _example(example, context, terminal)
 
 
 def tree_of(
-    file: str | None, context: Context, command: str, tell: Tell, as_answers: bool = False
+    file: str | None, context: Context, command: str, terminal: Terminal, as_answers: bool = False
 ) -> Node:
     try:
-        return _tree_of(file, context, command, tell, as_answers)
+        return _tree_of(file, context, command, terminal, as_answers)
     finally:  # what was found on a page also explains why that is not enough
         while context.notes:
-            tell("note", context.notes.pop(0))
+            terminal.tell("note", context.notes.pop(0))
 
 
 def _tree_of(
-    file: str | None, context: Context, command: str, tell: Tell, as_answers: bool
+    file: str | None, context: Context, command: str, terminal: Terminal, as_answers: bool
 ) -> Node:
     if file and file != "-":
-        return _file_or_example(file, context, tell)
+        return _file_or_example(file, context, terminal)
     data = _piped() if file or (sys.stdin and not sys.stdin.isatty()) else b""
     if file or data:
         context.files.append(Path("/dev/stdin"))
@@ -58,8 +64,8 @@ def _tree_of(
         raise InputError("cli.no-input").suggest(
             "cli.example-fix", name="sentence", command=command
         )
-    tell("note", Message("cli.built-in"))
-    return context.tree_of_file(example_files()["sentence"])
+    terminal.tell("note", Message("cli.built-in"))
+    return _example(example_files()["sentence"], context, terminal)
 
 
 def _could_be_numbers(argument: str) -> bool:
@@ -76,13 +82,13 @@ def _could_be_numbers(argument: str) -> bool:
     return True
 
 
-def tree_of_softmax(arguments: list[str], context: Context, tell: Tell) -> Node:
+def tree_of_softmax(arguments: list[str], context: Context, terminal: Terminal) -> Node:
     for argument in arguments:
         if argument.startswith("--"):
             error = InputError("cli.no-option", name=argument)
             raise error.suggest("cli.see-help", command="attncalc softmax")
     if len(arguments) < 2 and not any(map(_could_be_numbers, arguments)):
-        return tree_of(next(iter(arguments), None), context, "softmax", tell)
+        return tree_of(next(iter(arguments), None), context, "softmax", terminal)
     text = " ".join(arguments)
     source = Source("<arguments>", text)
     scores: Node = Scalar(source, 0, len(text), text)

@@ -55,7 +55,8 @@ def _row(name: str, result: Marking | InputError, language: Language) -> list[st
     blanks = any(not mark.answer.filled.all() for mark in result.marks)
     verdict = words("wrong" if first else "partly" if blanks else "correct")
     steps = as_text(say("check.class-count", count=sound, total=len(result.marks)))
-    return [name, *verdict, steps, first.step.id if first else "", ", ".join(_likeliest(result))]
+    mistakes = ", ".join(language.text(f"short.{name}") for name in _likeliest(result))
+    return [name, *verdict, steps, first.step.id if first else "", mistakes]
 
 
 def _class_document(results: Results, language: Language) -> Document:

@@ -14,10 +14,11 @@ from attncalc.messages import Message
 from attncalc.present.notation import Notation
 from attncalc.present.ops import entry_of
 from attncalc.reading.matrices.reader import NAN
+from attncalc.text import Line
 
 
 def _of_weights(
-    given: Array, scores: Array, slack: float, keys: tuple[str, ...], softmax: bool, token: str
+    given: Array, scores: Array, slack: float, keys: list[Line], softmax: bool, token: Line
 ) -> Iterator[Message]:
     total = given.sum()
     if abs(total - 1) > slack * len(given) and (scores != HIDDEN).any():
@@ -69,11 +70,12 @@ def broken_properties(
             return [Message("check.broken-transposed")]
     with np.errstate(all="ignore"):
         for row in np.flatnonzero(wrong.any(axis=1))[:64]:
-            given, token = answer.values[row], notation.label(step.rows, row)
+            given, token = answer.values[row], notation.name(step.rows, row)
             given = np.where(answer.decimals[row] == NAN, np.nan, given)
             breaches = []
             if step.op.normalizes:
-                scores, keys = trace.values[step.inputs[0]][row], notation.problem.key_tokens
+                scores = trace.values[step.inputs[0]][row]
+                keys = [notation.name(step.columns, key) for key in range(len(scores))]
                 softmax = isinstance(step.op, Softmax)
                 breaches = list(_of_weights(given, scores, slacks[row], keys, softmax, token))
             elif values is not None:

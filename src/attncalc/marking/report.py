@@ -250,7 +250,9 @@ class Reporter:
             blocks += map(Equation, filter(None, lines))
         if blocks:
             key = "check.working-own" if mark.judgement.earlier.written else "check.working"
-            yield Paragraph(self.say(key, token=self.notation.label(mark.step.rows, row)), "note")
+            yield Paragraph(
+                self.say(key, token=entry_of(mark.step, self.notation).token(row)), "note"
+            )
             yield from blocks
 
     def _place(self, mark: Mark) -> Line:
@@ -296,7 +298,11 @@ class Reporter:
             key = "check.right-so-far" if blanks else "check.all-right"
             blocks.append(Paragraph(self.say(key, blanks=blanks), "good"))
         else:
-            names = words(" + ".join(first.diagnosis.likeliest))
+            named = [
+                self.say("check.named", words=self.say(f"short.{name}"), name=name)
+                for name in first.diagnosis.likeliest
+            ]
+            names = joined(words(" + "), named)
             key = "check.first-wrong-by" if first.diagnosis.explanations else "check.first-wrong"
             line = self.say(key, step=first.step.id, place=self._place(first), mistakes=names)
             blocks.append(Paragraph(line, "bad"))

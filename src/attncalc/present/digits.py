@@ -8,6 +8,7 @@ import numpy as np
 
 WIDE = Context(prec=800, rounding=ROUND_HALF_UP)
 _unit = cache(lambda decimals: Decimal(1).scaleb(-decimals))
+_PLAIN_FROM = -4  # 0.0001
 _SCIENTIFIC_FROM = 16  # digits before the point; a float has no more to give
 
 
@@ -37,6 +38,29 @@ def meant(value: Any, decimals: int) -> Decimal:
 def places_of(value: Decimal) -> int:
     """How many decimals it takes to write the number whole."""
     return max(0, -int(WIDE.normalize(value).as_tuple().exponent)) if value.is_finite() else 0
+
+
+def to_figures(value: Any, figures: int) -> Decimal:
+    """With its trailing zeros: 0.500 to three figures."""
+    number = Context(prec=figures, rounding=ROUND_HALF_UP).plus(
+        meant(value, figures - 1 - Decimal(float(value)).adjusted())
+    )
+    return (
+        rounded(number, figures - 1 - number.adjusted())
+        if number.is_finite() and number
+        else abs(number).normalize()
+    )
+
+
+def in_figures(value: Any, figures: int) -> str:
+    if not np.isfinite(float(value)):
+        return written(value, 0)
+    number = to_figures(value, figures)
+    return f"{number:f}" if _PLAIN_FROM <= number.adjusted() < _SCIENTIFIC_FROM else f"{number:e}"
+
+
+def shown(value: Any, decimals: int, figures: int | None) -> str:
+    return in_figures(value, figures) if figures else written(value, decimals)
 
 
 def written(value: Any, decimals: int, known: Decimal | None = None) -> str:

@@ -16,6 +16,7 @@ class Display(NamedTuple):
     shorten: bool = False  # show large matrices by their corners
     cell_workings: bool = False  # for a page that shows a cell's arithmetic on demand
     widest: int = 200  # columns that are features, not keys, before a matrix counts as large
+    figures: int | None = None  # significant figures, in place of decimals
 
     @property
     def places(self) -> int:

@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from attncalc.present.digits import meant, places_of, written
-from attncalc.text import Line
+from attncalc.present.digits import in_figures, meant, places_of, to_figures, written
+from attncalc.text import Line, superscript
 from attncalc.text import math as notation
 
-_EXTRA_DECIMALS = 8
+_POWER = "power of ten"  # a kind of number that is bracketed as a factor
 _CHECKING = Context(prec=400, traps=[])
 
 
@@ -40,14 +40,34 @@ class _Shown(NamedTuple):
 
 
 class Writer:
-    def __init__(self, decimals: int, carried: bool, spellings: Mapping[float, str]) -> None:
-        """With `carried`, the values are a person's own and are shown whole."""
+    def __init__(
+        self,
+        decimals: int,
+        carried: bool,
+        spellings: Mapping[float, str],
+        figures: int | None = None,
+    ) -> None:
+        """With `carried`, the values are a person's own and are shown whole.
+
+        A number is written the same way in every line.
+        """
         self.decimals, self.carried, self.spellings = decimals, carried, spellings
-        self._half_unit = Decimal(5).scaleb(-decimals - 1)
+        self.figures, self.has_rounded = figures, False
         # The same numbers come up in many cells. Decimals are not cached, since 1.0 equals 1.00.
         self._float = lru_cache(1 << 16, typed=True)(self._number)
 
-    def _number(self, value: Any, decimals: int) -> _Shown:
+    def _in_figures(self, value: Any, figures: int) -> _Shown:
+        shown = to_figures(value, figures)
+        is_whole = shown == meant(value, figures - shown.adjusted())
+        shown = shown.normalize() if is_whole else shown
+        if self.figures and "e" not in in_figures(value, figures):
+            return _Shown(f"{shown:f}", (shown,), is_whole)
+        digits, _, power = f"{shown:e}".partition("e")
+        text = f"{digits}×10{superscript(int(power))}"
+        return _Shown(text, (shown,), is_whole, kind=_POWER)
+
+    def _number(self, value: Any) -> _Shown:
+        decimals = self.decimals
         number = meant(value, decimals)
         if spelling := self.spellings.get(abs(float(value))):
             return _Shown(f"({'-' * (number < 0)}{spelling})", (number,), True)
@@ -56,18 +76,21 @@ class Writer:
             return _Shown(written(number, places and max(places, carried)), (number,), True)
         text = written(value, decimals, number)
         shown = Decimal(text)
+        is_count = isinstance(value, int)
+        if value and shown.is_finite() and not is_count and (self.figures or not shown):
+            return self._in_figures(value, self.figures or max(2, decimals))
         whole = shown == number or ("e" in text and places_of(number) <= decimals)
         if whole := whole and math.isclose(number, value, rel_tol=1e-6):
             shown = Decimal(text := written(value, places_of(number), number))
         return _Shown(text, (shown,), whole and shown == number)
 
-    def _show(self, node: Any, decimals: int) -> _Shown:
+    def _show(self, node: Any) -> _Shown:
         if type(node) is not Term:
-            return (self._number if type(node) is Decimal else self._float)(node, decimals)
+            return (self._number if type(node) is Decimal else self._float)(node)
         kind = node.kind
         if kind == "…":
-            return _Shown("…", (meant(node.parts[0], decimals),), self.carried, self.carried)
-        parts = [self._show(part, decimals) for part in node.parts]
+            return _Shown("…", (meant(node.parts[0], self.decimals),), self.carried, self.carried)
+        parts = [self._show(part) for part in node.parts]
         faithful = rational = True
         for part in parts:
             faithful, rational = faithful and part.faithful, rational and part.rational
@@ -85,26 +108,16 @@ class Writer:
         text, argument = f"{'e^' if kind == 'exp' else kind}({inner})", first if rational else None
         return _Shown(text, (Decimal(repr(value)),), faithful, argument == 0, kind, argument)
 
-    def _close_to(self, node: Any, result: _Shown) -> _Shown:
-        """With more decimals where the usual would not lead to the result: 0.0000 × 90000."""
-        slack = self._half_unit * (4 + len(node.parts if type(node) is Term else ()))
-        for decimals in range(self.decimals, self.decimals + _EXTRA_DECIMALS + 1):
-            shown = self._show(node, decimals)
-            pairs = zip(shown.values, result.values, strict=True)
-            if shown.faithful or all(abs(a - b) <= slack + abs(b).scaleb(-5) for a, b in pairs):
-                return shown
-        return self._show(node, self.decimals)
-
     def chain(self, label: Line, *forms: Any) -> Line:
         """label = form = form …, ending on the value. Without a label it starts at a form."""
         with localcontext(_CHECKING):
-            last = self._show(forms[-1], self.decimals)
-            shown = [*(self._close_to(form, last) for form in forms[:-1]), last]
+            shown = [self._show(form) for form in forms]
             text = f" {'=' if shown[0].faithful else '≈'} " if label else ""
             text += shown[0].text
             for before, after in pairwise(shown):
                 if after.text != before.text:
                     text += f" {'=' if _equal(before, after) else '≈'} {after.text}"
+        self.has_rounded |= "≈" in text
         return (*label, *notation(text))
 
 
@@ -138,7 +151,7 @@ def _joined(kind: str, parts: list[_Shown]) -> str:
         return " + ".join([part.text for part in parts]).replace("+ -", "- ")
     texts: list[str] = []
     for part in parts:
-        loose = kind in "×/" and part.kind in ("+", "-")
+        loose = kind in "×/" and part.kind in ("+", "-", _POWER)
         bracketed = loose or (part.text[0] == "-" and (texts or kind == "×"))
         texts.append(f"({part.text})" if bracketed else part.text)
     return (kind if kind == "×" and parts[1].kind != "[]" else f" {kind} ").join(texts)

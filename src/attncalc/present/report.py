@@ -53,7 +53,7 @@ class _Report:
         self.notation = Notation(solution.problem, solution.plan, display.language)
         self.say = self.notation.say
         places = display.places if display.hand is None else display.hand
-        self.working = Working(solution.trace, self.notation, places, display.full)
+        self.working = Working(solution.trace, self.notation, places, display.full, display.figures)
         self.focus = self._focus()
         self.cells, self.cells_done = sum(solution.matrix(step).size for step in solution.shown), 0
 
@@ -74,7 +74,10 @@ class _Report:
         if display.hand is not None:
             yield Paragraph(say("steps.by-hand", decimals=display.hand), "note")
         if display.explain and self.focus is not None and solution.view.query is None:
-            yield Paragraph(say("ops.one-token", token=solution.problem.tokens[self.focus]), "note")
+            yield Paragraph(
+                say("ops.one-token", token=self.notation.name(solution.result[0].rows, self.focus)),
+                "note",
+            )
         if solution.left_out:
             names = ", ".join(dict.fromkeys(step.name for step in solution.left_out))
             shape = shape_text(solution.left_out[0].shape)
@@ -89,7 +92,9 @@ class _Report:
 
                 yield from tile_blocks(solution, step, display, self.working.writer, self.focus)
             yield from self._step(step)
-        yield from closing_lines(solution, display)
+        if display.explain and display.hand is None and self.working.writer.has_rounded:
+            yield Paragraph(say("ops.last-digits", decimals=min(display.places, 12)), "note")
+        yield from closing_lines(solution, display, self.notation)
 
     def _section(self, step: Step) -> Line:
         key = "steps.head" if step.head else entry_of(step, self.notation).section
@@ -121,7 +126,7 @@ class _Report:
             blocks = entry.row(self.working, row)
             if blocks and entry.has_equations and step.shape[0] > 1:
                 key = "ops.for" if step.per_query or self.focus is None else "ops.for-key"
-                yield Paragraph(self.say(key, token=self.notation.label(step.rows, row)), "note")
+                yield Paragraph(self.say(key, token=entry.token(row)), "note")
             yield from blocks
 
     def _table(self, step: Step) -> Iterator[Block]:
@@ -144,7 +149,7 @@ class _Report:
         yield from matrix_blocks(
             as_text(name if section else entry.title()),
             values,
-            self.notation.margins(step, rows),
+            entry.margins(rows),
             self.display,
             turn=self.notation.transposed,
             by_key=step.over_keys,

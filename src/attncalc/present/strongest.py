@@ -6,16 +6,17 @@ import numpy as np
 
 from attncalc.document import Block, Paragraph
 from attncalc.engine import HIDDEN, Step, floats, kinds
-from attncalc.present.digits import written
+from attncalc.present.digits import shown
 from attncalc.present.display import Display
+from attncalc.present.notation import Notation
 from attncalc.solve.solution import Solution
 from attncalc.text import Line, joined, math, words
 
 _NAMED = 12  # tokens or heads
 
 
-def _strongest(step: Step, solution: Solution, display: Display) -> Line:
-    problem, links = solution.problem, []
+def _strongest(step: Step, solution: Solution, display: Display, notation: Notation) -> Line:
+    links = []
     rows, matrix = solution.rows(step), solution.matrix(step)
     for row, values in zip(rows[:_NAMED], matrix, strict=False):
         numbers = floats(values)
@@ -24,20 +25,27 @@ def _strongest(step: Step, solution: Solution, display: Display) -> Line:
             target = display.language.say("steps.nothing")
         else:
             tied = np.flatnonzero(np.isclose(numbers, best, rtol=1e-12, atol=0))
-            keys = [problem.key_tokens[key] for key in tied[:4]] + ["…"] * (len(tied) > 4)
+            keys = [notation.name(step.columns, key) for key in tied[:4]] + [words("…")] * (
+                len(tied) > 4
+            )
             even = len(tied) == len(numbers) > 2
-            names = display.language.say("steps.all-alike") if even else words(" / ".join(keys))
-            target = (*names, *words(f" ({written(values[tied[0]], display.places)})"))
-        links.append((*words(problem.tokens[row]), *math(" → "), *target))
+            names = display.language.say("steps.all-alike") if even else joined(words(" / "), keys)
+            target = (
+                *names,
+                *words(f" ({shown(values[tied[0]], display.places, display.figures)})"),
+            )
+        links.append((*notation.name(step.rows, row), *math(" → "), *target))
     return joined(words(", "), links + [words("…")] * (len(rows) > _NAMED))
 
 
-def closing_lines(solution: Solution, display: Display) -> Iterator[Block]:
+def closing_lines(solution: Solution, display: Display, notation: Notation) -> Iterator[Block]:
     layer = solution.result[0].layer
     shares = [step for step in solution.trace.plan.of_kind(kinds.WEIGHTS) if step.layer == layer]
     steps = shares or [step for step in solution.result if step.over_keys]
     for step in steps[:_NAMED]:
         key = f"steps.strongest-{'weights' if shares else 'scores'}" + "-head" * bool(step.head)
         yield Paragraph(
-            display.language.say(key, head=step.head, links=_strongest(step, solution, display))
+            display.language.say(
+                key, head=step.head, links=_strongest(step, solution, display, notation)
+            )
         )

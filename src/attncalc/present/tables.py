@@ -1,13 +1,13 @@
 """An array as a labelled Matrix: its digits, heat, marks and sums, whole or by its corners."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from attncalc.document import Block, Cell, Matrix, Paragraph
 from attncalc.engine import HIDDEN, Array, floats
-from attncalc.present.digits import places_of, written
+from attncalc.present.digits import places_of, shown
 from attncalc.present.display import Display
 from attncalc.text import Line, shape_text
 
@@ -24,6 +24,12 @@ def _places_for(values: Array, display: Display, is_weights: bool) -> int:
         return 0
     typed = map(places_of, values.flat) if display.hand is not None else ()
     return max([display.places, *(n for n in typed if n < 14)])  # all that a person carries forward
+
+
+def tiny_note(values: Array, display: Display) -> Iterator[Block]:
+    if (display.decimals, display.hand, display.figures) == (None,) * 3 and values.size < 1000:
+        if ((values != 0) & (np.abs(values) < 0.5 * 10.0**-display.places)).any():
+            yield Paragraph(display.language.say("steps.tiny"), "note")
 
 
 def kept_indices(count: int, short: bool) -> list[int | None]:
@@ -63,6 +69,13 @@ def matrix_blocks(
     )
     rows, columns = kept_indices(height, short), kept_indices(width, short)
     places = _places_for(values, display, is_weights)
+    if (
+        display.figures
+        and not places
+        and np.abs(floats(values)).clip(max=1e99).max(where=values != HIDDEN, initial=0)
+        < 10**display.figures
+    ):
+        display = display._replace(figures=None)  # whole numbers stay as they are
     hottest = float(np.abs(floats(values)).max()) or 1.0 if is_weights else 1.0
 
     def cell(row: int | None, column: int | None) -> Cell:
@@ -74,10 +87,16 @@ def matrix_blocks(
         if unseen is not None and unseen[row, column]:
             return Cell("·", "zero")
         heat = max(0.0, float(value) / hottest) if is_weights else None
-        return Cell(written(value, places), "", heat, working(row, column) if working else ())
+        return Cell(
+            shown(value, places, display.figures), "", heat, working(row, column) if working else ()
+        )
 
     def total(sums: Any, index: int | None) -> Cell:
-        return Cell("⋮", "gap") if index is None else Cell(written(sums[index], places), "total")
+        return (
+            Cell("⋮", "gap")
+            if index is None
+            else Cell(shown(sums[index], places, display.figures), "total")
+        )
 
     cells = []
     for row in rows:
@@ -106,6 +125,6 @@ def _summary(values: Array, display: Display, turn: bool) -> Paragraph:
     numbers = values if finite.all() else values[finite] if finite.any() else np.zeros(1)
     with np.errstate(all="ignore"):
         figures = {"least": numbers.min(), "mean": numbers.mean(dtype=float), "most": numbers.max()}
-    texts = {name: written(value, display.places) for name, value in figures.items()}
+    texts = {name: shown(value, display.places, display.figures) for name, value in figures.items()}
     shape = shape_text(values.shape, turn)
     return Paragraph(display.language.say("steps.corners", shape=shape, **texts), "note")

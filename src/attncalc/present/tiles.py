@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from attncalc.document import Block, Equation, Heading, Paragraph
-from attncalc.engine import HIDDEN, Array, Step
+from attncalc.engine import HIDDEN, Array, Axis, Step
 from attncalc.engine.tiled import Tile, chain_before, is_mix
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
+from attncalc.present.notation import Notation
 from attncalc.present.tables import matrix_blocks
 from attncalc.solve.solution import Solution
 from attncalc.solve.tiles import passes
-from attncalc.text import as_text, math, numbered, words
+from attncalc.text import as_text, math, numbered
 
 
 def _working(
@@ -56,10 +57,12 @@ def tile_blocks(
     if values is None:
         yield Paragraph(say("steps.tiles-dropout"), "note")
     headings = display.language.texts("steps.tile-", "max rescale sum")
+    notation = Notation(problem, solution.plan, display.language)
+    query_axis, key_axis = Axis("query", mix.shape[0]), Axis("key", len(problem.key_tokens))
     for one in done:
-        queries = [problem.tokens[row] for row in one.rows]
+        queries = [notation.label(query_axis, row) for row in one.rows]
         for before, tile in zip([None, *one.tiles], one.tiles, strict=False):
-            keys = [problem.key_tokens[key] for key in tile.keys]
+            keys = [notation.label(key_axis, key) for key in tile.keys]
             title = say("steps.tile", queries=", ".join(queries), keys=", ".join(keys))
             yield Heading(3, title)
             if tile.scores is None:
@@ -68,7 +71,9 @@ def tile_blocks(
             for index, row in enumerate(one.rows):
                 if display.explain and focus in (None, row):
                     if lines := list(_working(writer, before, tile, index, values)):
-                        yield Paragraph(say("ops.for", token=words(queries[index])), "note")
+                        yield Paragraph(
+                            say("ops.for", token=notation.name(query_axis, row)), "note"
+                        )
                         yield from lines
             table = np.hstack([tile.scores, tile.largest, tile.rescale, tile.total, tile.mixed])
             mixed = [f"o{column + 1}" for column in range(mix.shape[1])]

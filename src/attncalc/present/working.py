@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from attncalc.document import Block, Equation, Paragraph
 from attncalc.engine import Array, Step, Trace
 from attncalc.present import equations as eq
@@ -13,13 +15,39 @@ _TERMS = 12  # a longer sum, or a longer list of equations, is shortened
 
 
 class Working:
-    def __init__(self, trace: Trace, notation: Notation, decimals: int, full: bool) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        notation: Notation,
+        decimals: int,
+        full: bool,
+        figures: int | None = None,
+    ) -> None:
         self.trace, self.calc, self.notation, self.full = trace, trace.calc, notation, full
         self.by_hand = trace.calc.decimals is not None
-        self.writer = eq.Writer(decimals, self.by_hand, notation.problem.spellings)
+        self._rows: dict[tuple[str, int | None], Array] = {}
+        self.writer = eq.Writer(decimals, self.by_hand, notation.problem.spellings, figures)
+
+    def _without_noise(self, step_id: str, values: Array) -> Array:
+        """0.1 + 0.2 - 0.3 is 0, though floating point leaves 5.6e-17 of it."""
+        step = self.trace.plan[step_id]
+        if self.by_hand or step.kind.holds == "weights" or step.op.storage == "problem":
+            return values
+        size = np.abs(values).max(where=np.isfinite(values), initial=1)
+        return np.where(np.abs(values) < 8 * np.finfo(values.dtype).eps * size, 0, values)
+
+    def row(self, step_id: str, row: int) -> Array:
+        if (step_id, row) not in self._rows:
+            self._rows[step_id, row] = self._without_noise(step_id, self.trace.row(step_id, row))
+        return self._rows[step_id, row]
+
+    def whole(self, step_id: str) -> Array:
+        if (step_id, None) not in self._rows:
+            self._rows[step_id, None] = self._without_noise(step_id, self.trace.values[step_id])
+        return self._rows[step_id, None]
 
     def input(self, step: Step, row: int, index: int = 0) -> Array:
-        return self.trace.row(step.inputs[index], row)
+        return self.row(step.inputs[index], row)
 
     def number(self, given: Array | float) -> Any:
         return self.calc.take(given)[0, 0]

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from attncalc.text import escaped, visible
+from attncalc.text import escaped, visible, with_plain_scripts
 
 _IN_ASCII = {
     "×": "x",
@@ -32,7 +32,7 @@ class Charset:
     ) -> None:
         """`ascii_only` spares the letters of Chinese sentences."""
         self.encoding = "ascii" if ascii_only and not chinese else encoding or "utf-8"
-        self.ascii_only = ascii_only or not self._encodes("".join(_IN_ASCII) + "╭│")
+        self.ascii_only = ascii_only or not self._encodes("".join(_IN_ASCII) + "╭│₁⁻")
 
     def _encodes(self, text: str) -> bool:
         try:
@@ -48,8 +48,8 @@ class Charset:
         return "".join(_IN_ASCII.get(c) or (c if self._encodes(c) else escaped(c)) for c in text)
 
     def math(self, notation: str) -> str:
-        if self.ascii_only and "√" in notation:
-            notation = re.sub(r"√([\w.]+)", r"sqrt(\1)", notation)
+        if self.ascii_only:
+            notation = re.sub(r"√([\w.]+)", r"sqrt(\1)", with_plain_scripts(notation))
         return self.text(notation.replace("×", "*") if self.ascii_only else notation)
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from attncalc.text import with_plain_scripts
+
 _SIGNS = {
     "×": r" \times ",
     "·": r" \cdot ",
@@ -21,9 +23,9 @@ _SIGNS = {
 
 
 def to_tex(notation: str) -> str:
-    text = re.sub(r"(\d)e([-+]\d+)", r"\1×10^(\2)", notation)
+    text = re.sub(r"(\d)e([-+]\d+)", r"\1×10^(\2)", with_plain_scripts(notation))
     text = re.sub(r"_(\w+?)(?=ᵀ|\b)", r"_{\1}", text)
     text = re.sub(r"[A-Za-z]{2,}", lambda word: rf"\mathrm{{{word[0]}}}", text)
-    text = re.sub(r"√(d_\{[^ ]*\}|[\d.]+|\([\d.]+\))", r"\\sqrt{\1}", text)
+    text = re.sub(r"√(d_\{[^ ]*\}|[\d.]+|[a-z]\b|\([\d.]+\))", r"\\sqrt{\1}", text)
     text = re.sub(r"\^\(((?:[^()]|\([^()]*\))*)\)", r"^{\1}", text)
     return " ".join("".join(_SIGNS.get(c, c) for c in text).split())

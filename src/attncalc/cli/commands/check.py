@@ -18,19 +18,13 @@ def _tolerance(name: str, text: str | None) -> float:
 
 def command(
     ctx: typer.Context,
-    file: Annotated[
-        o.Text, o.argument("FILE", "The problem, or a folder of problems with their answers.")
-    ] = None,
-    answers: Annotated[
-        o.Text, o.argument("ANSWERS", "Answers as YAML, JSON or .npz, or a folder of them.")
-    ] = None,
-    hint: Annotated[bool, o.flag("--hint", "Say where and what kind, but not the answer.")] = False,
-    explain: Annotated[
-        bool, o.flag("--explain", "Work every wrong step, not only the first.")
-    ] = False,
-    atol: Annotated[o.Text, o.text("--atol", "A fixed absolute tolerance.", "X")] = None,
-    rtol: Annotated[o.Text, o.text("--rtol", "A fixed relative tolerance.", "X")] = None,
-    query: Annotated[o.Text, o.text("--query", "Mark only this token's rows.", "TOKEN")] = None,
+    file: Annotated[o.Text, o.argument("FILE")] = None,
+    answers: Annotated[o.Text, o.argument("ANSWERS")] = None,
+    hint: Annotated[bool, o.flag("--hint")] = False,
+    explain: Annotated[bool, o.flag("--explain")] = False,
+    atol: Annotated[o.Text, o.text("--atol", "X")] = None,
+    rtol: Annotated[o.Text, o.text("--rtol", "X")] = None,
+    query: Annotated[o.Text, o.text("--query", "TOKEN")] = None,
     head: o.HeadNumber = None,
     layer: o.LayerNumber = None,
     step: o.StepId = None,
@@ -49,14 +43,6 @@ def command(
     encoding: o.Encoding = None,
     batch: o.Batch = None,
 ) -> int:
-    """Mark answers: find the first wrong step, name the mistake.
-
-    The answers stand under `answers:` in FILE, or in ANSWERS. The exit status is 1 if one is wrong.
-
-    \b
-    Example:
-      attncalc example homework | attncalc check
-    """
     from attncalc.cli import inputs
     from attncalc.cli.destination import Destination
     from attncalc.marking.ranges import Fixed
@@ -83,8 +69,8 @@ def command(
     is_class = os.path.isdir(answers or file or "")  # noqa: PTH112 (Path's raises on a long name)
     loaded = None
     if answers or not is_class:
-        loaded = load(inputs.tree_of(file, context, "check", terminal.tell), context, keys)
-    piped = inputs.tree_of("-", context, "check", terminal.tell, True) if answers == "-" else None
+        loaded = load(inputs.tree_of(file, context, "check", terminal), context, keys)
+    piped = inputs.tree_of("-", context, "check", terminal, True) if answers == "-" else None
     terminal.warn(context.warnings if answers else ())
     if loaded and not is_class:
         marking = marker.mark(loaded, piped or (Path(answers) if answers else None))

@@ -12,18 +12,14 @@ _WIDEST = 1_000_000
 def command(
     ctx: typer.Context,
     file: o.File = None,
-    tokens: Annotated[o.Whole, o.whole("--tokens", "The length, with or without a file.")] = None,
-    d_model: Annotated[o.Whole, o.whole("--d-model", "The width of x.", 1, _WIDEST)] = None,
-    heads: Annotated[o.Whole, o.whole("--heads", "The number of heads.", 1, 1024)] = None,
-    kv_heads: Annotated[o.Whole, o.whole("--kv-heads", "Key/value heads, if fewer.")] = None,
-    d_head: Annotated[
-        o.Whole, o.whole("--d-head", "A head's width, if not d-model / heads.", 1, _WIDEST)
-    ] = None,
-    layers: Annotated[
-        o.Whole, o.whole("--layers", "Layers, each with its own weights.", 1, 256)
-    ] = None,
-    bias: Annotated[bool, o.flag("--bias", "Give each projection a bias.")] = False,
-    dtype: Annotated[str, o.one_of("--dtype", "The size of a number", _DTYPES)] = "float64",
+    tokens: Annotated[o.Whole, o.whole("--tokens")] = None,
+    d_model: Annotated[o.Whole, o.whole("--d-model", 1, _WIDEST)] = None,
+    heads: Annotated[o.Whole, o.whole("--heads", 1, 1024)] = None,
+    kv_heads: Annotated[o.Whole, o.whole("--kv-heads")] = None,
+    d_head: Annotated[o.Whole, o.whole("--d-head", 1, _WIDEST)] = None,
+    layers: Annotated[o.Whole, o.whole("--layers", 1, 256)] = None,
+    bias: Annotated[bool, o.flag("--bias")] = False,
+    dtype: Annotated[str, o.one_of("--dtype", _DTYPES)] = "float64",
     causal: o.Causal = None,
     format_name: o.TextFormat = None,
     as_json: o.Json = False,
@@ -33,17 +29,9 @@ def command(
     encoding: o.Encoding = None,
     batch: Annotated[
         o.Whole,
-        o.whole("--batch", "The number of sequences; with a file, which item of its batch."),
+        o.whole("--batch"),
     ] = None,
 ) -> None:
-    """Count parameters, multiply-adds and memory.
-
-    Give a problem file, or sizes alone.
-
-    \b
-    Example:
-      attncalc cost --tokens 1024 --d-model 768 --heads 12 --dtype float32
-    """
     from attncalc.cli import inputs
     from attncalc.cli.destination import Destination
     from attncalc.cost.counting import Cost, Sizes
@@ -62,7 +50,7 @@ def command(
         cost = Cost(Sizes(d_model, *counts, bias, bool(causal)), dtype, tokens, batch or 1)
     else:
         try:
-            root = inputs.tree_of(file, context, "cost", terminal.tell)
+            root = inputs.tree_of(file, context, "cost", terminal)
         except InputError as error:
             if error.message.key == "cli.no-input":
                 error.suggest("cost.sizes-fix")

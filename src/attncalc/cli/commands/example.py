@@ -6,7 +6,7 @@ import typer
 
 from attncalc.cli import options as o
 from attncalc.cli import streams
-from attncalc.examples import example_files, listing
+from attncalc.examples import example_files, example_text, listing
 from attncalc.messages import InputError
 
 
@@ -16,17 +16,11 @@ def _complete(incomplete: str) -> list[str]:
 
 def command(
     ctx: typer.Context,
-    name: Annotated[o.Text, o.argument("NAME", "The example to print.", _complete)] = None,
-    output: Annotated[o.Text, o.text("--output", "Save the example here.", "FILE")] = None,
+    name: Annotated[o.Text, o.argument("NAME", _complete)] = None,
+    output: Annotated[o.Text, o.text("--output", "FILE")] = None,
     lang: o.Lang = None,
     ascii_only: o.Ascii = False,
 ) -> None:
-    """List the example problems, or print one.
-
-    \b
-    Example:
-      attncalc example trophy | attncalc run --query it
-    """
     from attncalc.cli.destination import Destination
     from attncalc.cli.files import write_text
     from attncalc.document import Output
@@ -39,7 +33,7 @@ def command(
     if stem not in files:
         error = InputError("cli.no-example", name=name)
         raise error.suggest("read.choices", names=", ".join(files))
-    text = files[stem].read_text(encoding="utf-8")
+    text = example_text(files[stem], ctx.obj.language)
     if output:
         write_text(Path(output), text, [files[stem]])
     else:

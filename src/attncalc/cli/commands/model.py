@@ -10,20 +10,17 @@ from attncalc.messages import InputError, Message
 
 def command(
     ctx: typer.Context,
-    name: Annotated[str, o.argument("NAME", "A name on the Hugging Face hub, or a folder.")],
-    text: Annotated[str, o.argument("TEXT", "The sentence, in quotes.")],
-    query: Annotated[o.Text, o.text("--query", "Where this token looks.", "TOKEN")] = None,
-    key: Annotated[
-        o.Text, o.text("--key", "Rank heads by the query's link to this.", "TOKEN")
-    ] = None,
+    name: Annotated[str, o.argument("NAME")],
+    text: Annotated[str, o.argument("TEXT")],
+    query: Annotated[o.Text, o.text("--query", "TOKEN")] = None,
+    key: Annotated[o.Text, o.text("--key", "TOKEN")] = None,
     layer: o.LayerNumber = None,
     head: o.HeadNumber = None,
     step: o.StepId = None,
     explain: o.Explain = False,
-    export: Annotated[
-        o.Text, o.text("--export", "Save the head as a problem file.", "FILE")
-    ] = None,
+    export: Annotated[o.Text, o.text("--export", "FILE")] = None,
     decimals: o.Decimals = None,
+    figures: o.Figures = None,
     hand: o.HandDecimals = None,
     full: o.Full = False,
     format_name: o.AnyFormat = None,
@@ -33,22 +30,22 @@ def command(
     ascii_only: o.Ascii = False,
     dtype: o.DtypeName = None,
 ) -> None:
-    """Show a trained model's attention on a sentence.
-
-    It takes BERT, GPT-2 and Llama models, and needs the `models` extra. With no --layer it
-    surveys all heads.
-
-    \b
-    Example:
-      attncalc model distilbert/distilgpt2 "The cat sat on the mat." --query sat
-    """
     from attncalc.cli.destination import Destination
     from attncalc.cli.files import write_text
     from attncalc.models.forward import Model
     from attncalc.models.views import LayerView, survey, survey_output
     from attncalc.solve.view import View
 
-    o.require("--layer", layer, head=head, step=step, explain=explain, export=export, hand=hand)
+    o.require(
+        "--layer",
+        layer,
+        head=head,
+        step=step,
+        explain=explain,
+        export=export,
+        hand=hand,
+        figures=figures,
+    )
     o.require("--query", query is not None, key=key)
     o.require("--head", head, export=export)
     o.require_one_arithmetic(hand, dtype)
@@ -61,7 +58,7 @@ def command(
         raise InputError("cli.clash", first="--key", second="--layer")
     terminal = ctx.obj
     destination = Destination(terminal, format_name, as_json, output, arrays=True)
-    form, display = destination.format, destination.display(decimals, hand, explain, full)
+    form, display = destination.format, destination.display(decimals, hand, explain, full, figures)
     if form.name == "svg" and not layer and query is None:
         raise InputError("cli.needs-option", option="--format svg", needed="--layer")
 

@@ -20,33 +20,18 @@ SIZES = ("small", "medium", "large")
 
 def command(
     ctx: typer.Context,
-    topic: Annotated[str, o.one_of("--topic", "What to practise", TOPIC_NAMES)] = "qkv",
-    size: Annotated[str, o.one_of("--size", "Two, three or four tokens", SIZES)] = "medium",
-    seed: Annotated[
-        o.Whole, o.whole("--seed", "The same seed gives the same exercises.", 0)
-    ] = None,
-    count: Annotated[o.Whole, o.whole("--count", "How many; needs --output.", 1, 1000)] = None,
-    output: Annotated[
-        o.Text, o.text("--output", "Write problem files, worksheets and keys here.", "FOLDER")
-    ] = None,
-    key: Annotated[bool, o.flag("--key", "Print the worked key.")] = False,
-    interactive: Annotated[bool, o.flag("--interactive", "Ask step by step, and mark.")] = False,
-    format_name: Annotated[
-        o.Text, o.one_of("--format", "Worksheet and key", o.TEXT_FORMATS, "svg")
-    ] = None,
+    topic: Annotated[str, o.one_of("--topic", TOPIC_NAMES)] = "qkv",
+    size: Annotated[str, o.one_of("--size", SIZES)] = "medium",
+    seed: Annotated[o.Whole, o.whole("--seed", 0)] = None,
+    count: Annotated[o.Whole, o.whole("--count", 1, 1000)] = None,
+    output: Annotated[o.Text, o.text("--output", "FOLDER")] = None,
+    key: Annotated[bool, o.flag("--key")] = False,
+    interactive: Annotated[bool, o.flag("--interactive")] = False,
+    format_name: Annotated[o.Text, o.one_of("--format", o.TEXT_FORMATS, "svg")] = None,
     as_json: o.Json = False,
     lang: o.Lang = None,
     ascii_only: o.Ascii = False,
 ) -> int:
-    """Make exercises, with worksheets and worked keys.
-
-    By default it prints one problem file with blank answers, which `check` marks. With --format
-    it prints the worksheet.
-
-    \b
-    Example:
-      attncalc quiz --topic causal --seed 7 --count 3 --output week5
-    """
     from attncalc.cli import streams
     from attncalc.cli.destination import Destination
     from attncalc.quiz.draws import draw

@@ -9,16 +9,12 @@ from attncalc.cli import options as o
 from attncalc.messages import InputError
 
 
-def stopping_at(
-    name: str, help_text: str, numbers: bool = False, pictures: bool = True
-) -> Callable[..., None]:
+def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Callable[..., None]:
     """With `numbers`, the arguments may be a row of scores."""
-    source = o.argument("FILE", "A YAML or JSON problem; - is standard input.")
+    source = o.argument("FILE")
     if numbers:
-        source = o.argument(
-            "FILE | NUMBER...", "A problem file, - for standard input, or one row of scores."
-        )
-    formats = o.one_of("--format", "Output", o.ALL_FORMATS if pictures else o.TEXT_FORMATS, "svg")
+        source = o.argument("FILE | NUMBER...")
+    formats = o.one_of("--format", o.ALL_FORMATS if pictures else o.TEXT_FORMATS, "svg")
 
     def command(
         ctx: typer.Context,
@@ -29,8 +25,9 @@ def stopping_at(
         layer: o.LayerNumber = None,
         step: o.StepId = None,
         decimals: o.Decimals = None,
+        figures: o.Figures = None,
         hand: o.HandDecimals = None,
-        tile: Annotated[o.Whole, o.whole("--tile", "Show the softmax in blocks of N keys.")] = None,
+        tile: Annotated[o.Whole, o.whole("--tile")] = None,
         full: o.Full = False,
         causal: o.Causal = None,
         heads: o.Heads = None,
@@ -62,11 +59,11 @@ def stopping_at(
         if hand is not None and tile:
             raise InputError("cli.tile-by-hand")
         if numbers:
-            root = inputs.tree_of_softmax(arguments, context, terminal.tell)
+            root = inputs.tree_of_softmax(arguments, context, terminal)
         elif len(arguments) > 1:
             raise InputError("cli.extra-argument", name=arguments[1])
         else:
-            root = inputs.tree_of(next(iter(arguments), None), context, name, terminal.tell)
+            root = inputs.tree_of(next(iter(arguments), None), context, name, terminal)
         keys = o.overrides(
             causal=causal,
             heads=heads,
@@ -80,23 +77,13 @@ def stopping_at(
         row = None if query is None else find_label(query, loaded.problem.tokens)
         destination.protect(context.files)
         view, calc = View(name, row, head, layer, step), arithmetic(dtype or "float64", hand)
-        display = destination.display(decimals, hand, explain, full)
+        display = destination.display(decimals, hand, explain, full, figures)
         with terminal.progress_bar() as bar:
             solution = solve(loaded, view, calc, destination.audience(display), bar, bool(tile))
         terminal.warn(solution.warnings)
         destination.send(solution_output(solution, display))
 
-    command.__doc__ = help_text
     return command
 
 
-_HELP = """Work every step that the file allows.
-
-With no file and nothing piped in, it works a built-in sentence.
-
-\b
-Example:
-  attncalc example sentence | attncalc run --query journey --explain
-"""
-
-command = stopping_at("run", _HELP)
+command = stopping_at("run")

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from attncalc.document import Block, Paragraph
+from attncalc.document import Block
 from attncalc.engine.ops import copies
 from attncalc.present.display import Display
+from attncalc.present.notation import symbol
 from attncalc.present.ops.entry import AnOp, Entry
+from attncalc.present.tables import tiny_note
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
 from attncalc.text import Line
@@ -29,10 +29,7 @@ class _Given(_Copy[copies.Given]):
         return self.say(f"ops.{self.step.name if self.step.kind.holds == 'tokens' else 'given'}")
 
     def after(self, solution: Solution, display: Display) -> Iterable[Block]:
-        if display.decimals is None and display.hand is None:
-            sizes = np.abs(solution.matrix(self.step))
-            if sizes.size < 1000 and ((sizes > 0) & (sizes < 0.5 * 10.0**-display.places)).any():
-                yield Paragraph(self.say("steps.tiny"), "note")
+        return tiny_note(solution.matrix(self.step), display)
 
 
 class _Edited(_Copy[copies.Edited]):
@@ -46,15 +43,25 @@ class _Same(_Copy[copies.Same]):
 class _Columns(_Copy[copies.Columns]):
     sentence = "columns"
 
+    def _ends(self) -> tuple[int, int]:
+        return self.op.run * self.op.width + 1, (self.op.run + 1) * self.op.width
+
     def right_side(self, inputs: list[str]) -> str:
-        first, last = self.op.run * self.op.width + 1, (self.op.run + 1) * self.op.width
+        first, last = self._ends()
         run = str(first) if first == last else f"{first}…{last}"
         return f"{inputs[0]}[{run}, :]" if self.notation.transposed else f"{inputs[0]}[:, {run}]"
 
     def purpose(self, **arguments: object) -> Line:
-        part = self.step.part
-        shared = "shared-" * (part.kv_heads < part.heads and not self.step.per_query)
-        return self.say(f"ops.{shared}columns", run=self.op.run + 1, width=self.op.width)
+        part, (first, last) = self.step.part, self._ends()
+        source = symbol(self.notation.plan[self.step.inputs[0]])
+        key = "ops.one-column" if first == last else "ops.columns"
+        taken = self.say(key, first=first, last=last, source=source)
+        is_shared = part.kv_heads < part.heads and not self.step.per_query
+        return (
+            self.say("ops.shared-columns", head=self.op.run + 1, taken=taken)
+            if is_shared
+            else taken
+        )
 
 
 class _Concatenate(_Copy[copies.Concatenate]):

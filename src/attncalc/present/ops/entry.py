@@ -65,6 +65,15 @@ class Entry(Generic[AnOp]):
         pair = [label(self.step.rows, row), label(self.step.columns, column)]
         return pair[::-1] if self.notation.transposed else pair
 
+    def token(self, row: int) -> Line:
+        """Whose row this is. One with no name is q₁ in the scores, and v₁ in the values."""
+        own = self.step.kind.symbol[0].lower()
+        letter = "x" if self.step.kind.holds == "tokens" else own if own in "kv" else ""
+        return self.notation.name(self.step.rows, row, letter)
+
+    def margins(self, rows: Iterable[int]) -> tuple[list[str], list[str]]:
+        return self.notation.margins(self.step, rows)
+
     def cell_name(self, row: int, column: int) -> Line:
         return (*math(symbol(self.step)), *words(f"[{', '.join(self.labels(row, column))}]"))
 
@@ -75,7 +84,7 @@ class Entry(Generic[AnOp]):
     def cell(self, w: Working, row: int, column: int) -> Line:
         with np.errstate(all="ignore"):
             forms = self.forms(w, row, column)
-        value = w.trace.row(self.step.id, row)[column]
+        value = w.row(self.step.id, row)[column]
         return w.writer.chain(self.cell_name(row, column), *forms, value) if forms else ()
 
     def row(self, w: Working, row: int) -> list[Block]:

@@ -32,7 +32,7 @@ class _Average(Entry[linear.Average]):
         return self.say("ops.name-average")
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
-        heads = [w.trace.row(head, row)[column] for head in self.step.inputs]
+        heads = [w.row(head, row)[column] for head in self.step.inputs]
         return [eq.over(w.sum(np.array(heads)), len(heads))]
 
 
@@ -65,7 +65,11 @@ class _Dot(_Product[linear.Dot]):
             yield Paragraph(self.say("steps.no-projections", source=symbol(source)), "note")
 
     def cell_name(self, row: int, column: int) -> Line:
-        return joined(math(" · "), list(map(words, self.labels(row, column))))
+        pair = [
+            self.notation.name(self.step.rows, row),
+            self.notation.name(self.step.columns, column),
+        ]
+        return joined(math(" · "), pair[::-1] if self.notation.transposed else pair)
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         return w.dot(w.input(self.step, row), w.input(self.step, column, 1))
@@ -89,7 +93,7 @@ class _Mix(_Product[linear.Mix]):
     formula, sentence, by_row = "{0}·{1}", "mix", True
 
     def _values(self, w: Working) -> Array:
-        return w.trace.values[self.step.inputs[1]]
+        return w.whole(self.step.inputs[1])
 
     def _weighted(self, w: Working, row: int) -> Array:
         """Each value vector times its weight."""
@@ -106,21 +110,22 @@ class _Mix(_Product[linear.Mix]):
 
         def weighted_vector(key: int) -> Line:
             product = eq.times(shares[key], eq.vector(*self._values(w)[key]))
-            label = words(f"{self.notation.problem.key_tokens[key]}: ")
-            return (*label, *chain((), product, eq.vector(*weighted[key])))
+            label = self.notation.name(self.notation.plan[self.step.inputs[1]].rows, key, "v")
+            return (*label, *words(": "), *chain((), product, eq.vector(*weighted[key])))
 
         def total(column: int) -> Line:
-            result = w.trace.row(self.step.id, row)[column]
+            result = w.row(self.step.id, row)[column]
             return chain(self.cell_name(row, column), w.sum(weighted[keys, column]), result)
 
         return w.each(keys, weighted_vector) + w.each(columns, total)
 
     def before(self, w: Working, solution: Solution, display: Display) -> Iterable[Block]:
-        problem, rows, turn = solution.problem, solution.rows(self.step), self.notation.transposed
+        rows, turn = solution.rows(self.step), self.notation.transposed
         if solution.view.command == "mix" and len(rows) == 1:
-            name = self.say("steps.weighted", token=problem.tokens[rows[0]])
+            name = self.say("steps.weighted", token=self.token(rows[0]))
             weighted, sums = self._weighted(w, rows[0]), solution.matrix(self.step)[0]
-            labels = (problem.key_tokens, self.notation.labels(self.step.columns))
+            keys = self.notation.plan[self.step.inputs[0]].columns
+            labels = (self.notation.shown(keys), self.notation.shown(self.step.columns))
             yield Heading(3, name, math("a_j × v_j"), shape_text(weighted.shape, turn))
             yield from matrix_blocks(
                 as_text(name), weighted, labels, display, turn=turn, column_sums=sums

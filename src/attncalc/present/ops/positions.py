@@ -1,7 +1,7 @@
 """The entries of the ops that tell where a token stands."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,25 +12,50 @@ from attncalc.present import equations as eq
 from attncalc.present.ops.entry import Entry
 from attncalc.present.ops.scores import AdjustmentEntry
 from attncalc.present.working import Working
-from attncalc.text import Line, math
+from attncalc.text import Line, math, subscript
+
+_WaveOp = TypeVar("_WaveOp", positions.Sinusoid, positions.Rotate)
 
 
 def _angle(w: Working, angle: float) -> Any:
     return w.calc.rounded(w.calc.exact(angle))[0, 0]
 
 
-class _Sinusoid(Entry[positions.Sinusoid]):
+class _Waves(Entry[_WaveOp]):
+    """The working of a row starts from its position and its angles."""
+
+    def position(self, row: int) -> int:
+        return row + getattr(self.op, "offset", 0)
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        position, base = self.position(row), self.op.base
+        width: int = self.op.width
+
+        def angle(pair: int) -> Line:
+            divisor = base ** (2 * pair / width)
+            label = math(f"θ{subscript(pair)} = {position} / {base:g}^({2 * pair}/{width})")
+            return w.writer.chain(label, eq.over(position, divisor), _angle(w, position / divisor))
+
+        where = Paragraph(self.say("ops.position", position=position))
+        return [where, *w.each(list(range((width + 1) // 2)), angle), *super().row(w, row)]
+
+
+class _Sinusoid(_Waves[positions.Sinusoid]):
     formula, sentence = "(sin θ, cos θ)", "sinusoid"
 
     def purpose(self, **arguments: object) -> Line:
         return super().purpose(base=f"{self.op.base:g}", width=self.op.width)
+
+    def margins(self, rows: Iterable[int]) -> tuple[list[str], list[str]]:
+        tokens, columns = super().margins(rows := list(rows))
+        return [f"{token} (p = {row})" for token, row in zip(tokens, rows, strict=True)], columns
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         angle = _angle(w, self.op.angles(np.array([row]))[0, column])
         return [eq.cos(angle) if column % 2 else eq.sin(angle)]
 
 
-class _Rotate(Entry[positions.Rotate]):
+class _Rotate(_Waves[positions.Rotate]):
     formula, sentence = "rotate({0}, θ)", "rope-half"
 
     def purpose(self, **arguments: object) -> Line:

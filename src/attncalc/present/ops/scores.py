@@ -12,7 +12,7 @@ from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq
 from attncalc.present.ops.entry import AnOp, Entry
 from attncalc.present.working import Working
-from attncalc.text import Line, joined, math
+from attncalc.text import Line, joined, math, words
 
 
 class AdjustmentEntry(Entry[AnOp]):
@@ -81,10 +81,10 @@ class _Mask(Entry[scores.Mask]):
         return []
 
     def row(self, w: Working, row: int) -> list[Block]:
-        step, label = self.step, self.notation.label
-        hidden = np.flatnonzero(w.trace.row(step.id, row) == HIDDEN).tolist()
-        keys = [label(step.columns, hidden[index]) for index in w.some(len(hidden))]
+        step = self.step
+        hidden = np.flatnonzero(w.row(step.id, row) == HIDDEN).tolist()
+        keys = [self.notation.name(step.columns, hidden[index]) for index in w.some(len(hidden))]
         if len(keys) < len(hidden):
-            keys.insert(-1, "…")
+            keys.insert(-1, words("…"))
         key = "ops.hidden-keys" if hidden else "ops.no-hidden-keys"
-        return [Paragraph(self.say(key, token=label(step.rows, row), keys=", ".join(keys)))]
+        return [Paragraph(self.say(key, token=self.token(row), keys=joined(words(", "), keys)))]

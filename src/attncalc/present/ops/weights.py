@@ -14,10 +14,10 @@ from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
 from attncalc.present.ops.entry import AnOp, Entry
-from attncalc.present.tables import matrix_blocks
+from attncalc.present.tables import matrix_blocks, tiny_note
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
-from attncalc.text import Line, as_text, math, shape_text, some_of, words
+from attncalc.text import Line, as_text, joined, math, shape_text, words
 
 _SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
 
@@ -57,11 +57,10 @@ class _Normalize(Entry[AnOp]):
     def row(self, w: Working, row: int) -> list[Block]:
         shares, chain = self.shares(w, row), w.writer.chain
         if not shares.visible:
-            token = self.notation.label(self.step.rows, row)
-            return [Paragraph(self.say("ops.sees-nothing", token=token))]
+            return [Paragraph(self.say("ops.sees-nothing", token=self.token(row)))]
 
         def quotient(column: int) -> Line:
-            weight = w.trace.row(self.step.id, row)[column]
+            weight = w.row(self.step.id, row)[column]
             share = eq.over(shares.parts[column], shares.total)
             return chain(self.cell_name(row, column), share, weight)
 
@@ -102,7 +101,7 @@ class _Softmax(_Normalize[weights.Softmax]):
             lowered = w.calc.subtract(scores[[column]], np.array([shift]))[0]
             middle = [eq.exp(lowered)] if shift and lowered != HIDDEN else []
             chain = w.writer.chain((), _power(scores[column], shift), *middle, parts[column])
-            return (*words(f"{self.notation.label(self.step.columns, column)}: "), *chain)
+            return (*self.notation.name(self.step.columns, column), *words(": "), *chain)
 
         why = "ops.shift-large" if shift > 0 else "ops.shift-small"
         note = [Paragraph(self.say(why, largest=w.writer.chain((), shift)))] if shift else []
@@ -131,7 +130,7 @@ class _Softmax(_Normalize[weights.Softmax]):
         )
 
     def after(self, solution: Solution, display: Display) -> Iterable[Block]:
-        step, tokens = self.step, solution.problem.tokens
+        step = self.step
         scores, shares = (
             floats(solution.matrix(solution.plan[step.inputs[0]])),
             solution.matrix(step),
@@ -140,9 +139,10 @@ class _Softmax(_Normalize[weights.Softmax]):
             with np.errstate(all="ignore"):
                 shares = self.op.apply(Arithmetic(), step.whole(), scores)
         stuck = (shares.max(axis=1) > _SATURATED) & ((scores != HIDDEN).sum(axis=1) > 1)
-        if names := [tokens[row] for row in np.array(solution.rows(step))[stuck]]:
-            line = self.say("steps.saturated", tokens=some_of(names, 12), limit=_SATURATED)
-            yield Paragraph(line, "note")
+        if names := [self.token(row) for row in np.array(solution.rows(step))[stuck][:13]]:
+            tokens = joined(words(", "), names[:12] + [words("…")] * (len(names) > 12))
+            yield Paragraph(self.say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
+        yield from tiny_note(solution.matrix(step), display)
 
 
 class _Drop(Entry[weights.Drop]):

@@ -70,7 +70,7 @@ class Paste:
             offset = self.text.index(leftover, start)
             raise self.error("matrix.leftover", offset, text=leftover.split("\n")[0][:40])
 
-    def read(self, context: Context) -> Sheet:
+    def read(self, context: Context, is_weight: bool = False) -> Sheet:
         self.text = undecorated(self.text)
         if re.search(f"{R_ROW}|{R_COLUMN}", self.text) and re.match(_R_PRINTOUT, self.text):
             return self._r_printout(context)
@@ -79,7 +79,7 @@ class Paste:
             turned = self._take_suffix(TRANSPOSE)
         sheet = self._read(context)
         sizes = _sizes(sheet.cells)
-        if turned and (len(sizes) > 2 or (len(sizes) == 2 and 1 not in sizes)):
+        if turned and not _is_vector(sizes, turned[0], is_weight):
             raise self.error("matrix.leftover", turned.start(), text=turned[0].strip())
         if shape and [int(shape["rows"]), int(shape["columns"])] not in (sizes, [1, *sizes]):
             found = shape_text(tuple(sizes))
@@ -210,7 +210,7 @@ class Paste:
                 break
             position = more.end()
         after = re.compile(_AFTER).match(text, position)
-        self.refuse_leftover(after.end() if after else position, len(text))
+        self.refuse_leftover(after.end() if after else position, len(text.rstrip(" \n.")))
         if (
             re.search(r"dtype\s*=\s*\S*(?:int|long)", text[position:])
             and "." in text[start:position]
@@ -272,6 +272,13 @@ class Paste:
             word = re.compile(r"(?:[^\s/*]|(?<! )[ ]*[/*][ ]*|[/*])+")
             cells += (self.cell(*match.span()) for match in word.finditer(text, start, end))
         return Items(self.source, cells[0].start if cells else self.at(start), self.at(end), cells)
+
+
+def _is_vector(sizes: list[int], mark: str, is_weight: bool) -> bool:
+    """Whether a transposed matrix is just one row. In code and in weights, a column is a column."""
+    if len(sizes) == 2 and sizes[1] == 1:
+        return True
+    return not is_weight and (len(sizes) < 2 or (sizes[:-1] == [1] and ".T" not in mark))
 
 
 def _sizes(node: Node) -> list[int]:

@@ -170,7 +170,8 @@ class MatrixReader:
         from attncalc.reading.matrices.pasted import Paste
 
         try:
-            return self._sheet(Paste(node, *_paste_of(node)).read(self.context))
+            is_weight = self.key.startswith("w_") and self.key != "w_a"
+            return self._sheet(Paste(node, *_paste_of(node)).read(self.context, is_weight))
         except InputError as error:
             raise error if error.fix else error.suggest("matrix.plain-form") from None
 

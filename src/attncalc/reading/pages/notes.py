@@ -1,4 +1,4 @@
-"""What the user is told about a page: what was taken, what was left, and which options may apply."""
+"""What is told about a page: what was taken, what was left, and which options may apply."""
 
 import re
 from collections.abc import Iterator, Mapping
