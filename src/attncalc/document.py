@@ -34,12 +34,25 @@ class Cell(NamedTuple):
     working: Line = ()
 
 
+class Source(NamedTuple):
+    """The cells of another matrix that a cell is worked from, where each token is a row."""
+
+    id: str
+    row: Literal["row", "column", "all"] = "row"  # the cell's own row, its own column, or all
+    column: Literal["row", "column", "all"] = "column"
+
+
 class Matrix(NamedTuple):
     name: str  # its heading says this too; it is for formats that keep nothing but matrices
     row_labels: list[str]
     column_labels: list[str]
     cells: list[list[Cell]]
     queries: Literal["rows", "columns"] | None = None  # for attention weights: who is looking
+    id: str = ""
+    symbol: str = ""
+    sources: tuple[Source, ...] = ()
+    is_turned: bool = False  # it is shown transposed
+    variant: str = ""  # the title of its entry under `compare`
 
 
 class Table(NamedTuple):
@@ -47,15 +60,36 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     numeric: tuple[int, ...] = ()  # the columns to align right
+    wraps: bool = False  # its words go on in further lines, so that it never has to be split
 
 
-Block = Heading | Paragraph | Equation | Matrix | Table
+class Student(NamedTuple):
+    """The place on a worksheet for a name and a number."""
+
+    name_label: str
+    id_label: str
+
+
+class SideBySide(NamedTuple):
+    """Groups that stand beside each other where a format has the room, and are never split."""
+
+    groups: list[list["Block"]]
+
+
+Block = Heading | Paragraph | Equation | Matrix | Table | Student | SideBySide
 
 
 class Document(NamedTuple):
     title: str
     language: str
     blocks: list[Block]
+    is_worksheet: bool = False  # it is set compactly, with a new page for each title
+    saves: Mapping[str, Any] | None = None  # the problem file that a page adds typed answers to
+
+
+def in_sequence(blocks: list[Block]) -> list[Block]:
+    groups = (b.groups if isinstance(b, SideBySide) else [[b]] for b in blocks)
+    return [block for several in groups for group in several for block in group]
 
 
 def titled(title: str, description: str = "", level: int = 1) -> list[Block]:

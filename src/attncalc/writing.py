@@ -93,6 +93,22 @@ def problem_keys(problem: Problem) -> dict[str, Any]:
     return {**keys, **_layer(first), **({"layers": len(problem.layers)} if rest else {})}
 
 
+def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
+    """The keys that `problem_keys` gives, with each matrix turned as this layout has it."""
+
+    def turned(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: turned(key, inner) for key, inner in value.items()}
+        if isinstance(value, list) and isinstance(value[0], dict):
+            return [turned(name, item) for item in value]
+        is_weight = name.startswith("w_") and name != "w_a"
+        if np.ndim(value) < 2 or name == "w_a" or not (is_weight or layout == "columns"):
+            return value
+        return np.array(value, dtype=object).swapaxes(-1, -2).tolist()
+
+    return dict(keys) if layout == "in-out" else {"layout": layout, **turned("", dict(keys))}
+
+
 def _flow(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"

@@ -1,5 +1,6 @@
 """Where a command's output goes, and in which format."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,15 +33,18 @@ class Destination:
         self.path = None if output in (None, "-") else Path(output or "")
         suffix = self.path.suffix.lower() if self.path else ""
         known = {
-            s: f.name for f in FORMATS.values() for s in f.suffixes if arrays or not f.is_array
+            s: f.name
+            for f in reversed(FORMATS.values())
+            for s in f.suffixes
+            if arrays or not f.is_array
         }
         implied = known.get(suffix)
-        if asked and implied and asked != implied and implied != "table":
+        if asked and implied and suffix not in FORMATS[asked].suffixes and implied != "table":
             clash = {"first": f"--format {asked}", "second": f"--output {output}"}
             raise InputError("cli.two-formats", **clash)
         self.format = FORMATS[asked or implied or "table"]
         self.is_screen = self.format.name == "table" and self.path is None
-        self._unknown_suffix = None if asked or implied or not suffix else ", ".join(known)
+        self._unknown_suffix = None if asked or implied or not suffix else ", ".join(sorted(known))
 
     def protect(self, inputs: list[Path]) -> None:
         """Call this once the inputs are read, before any long work."""
@@ -71,6 +75,7 @@ class Destination:
             shorten,
             workings,
             figures=figures,
+            mechanism=self.format.name == "mechanism",
         )
 
     def audience(self, display: Display) -> "Audience":
@@ -80,6 +85,14 @@ class Destination:
             return Audience("screen", compares=True)
         takes, size = self.format.takes, self.format.bytes_per_cell
         return Audience("result" if takes == "result" else "steps", size, not self.format.is_array)
+
+    def send_each(
+        self, folder: Path, outputs: Iterable[tuple[str, Output]], inputs: list[Path]
+    ) -> None:
+        files.make_folder(folder)
+        for name, output in outputs:
+            text = render(output, self.format.name, Medium(self.terminal.ascii_only, width=80))
+            files.write_text(folder / (name + self.format.suffixes[0]), text, inputs)
 
     def send(self, output: Output) -> None:
         if self.path and self.format.is_array:
@@ -96,8 +109,6 @@ class Destination:
         with self.terminal.progress_bar() as bar:
             text = render(output, self.format.name, medium, bar)
         if self.path:
-            # Excel reads a CSV file as UTF-8 only if it starts with this mark.
-            mark = "\ufeff" * (self.format.name == "csv" and not text.isascii())
-            files.write_text(self.path, mark + text)
+            files.write_text(self.path, text)
         else:
             streams.write(text if self.is_screen else text.encode(errors="backslashreplace"))

@@ -63,7 +63,20 @@ def write_file(
 
 
 def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
-    write_file(path, lambda stream: stream.write(text.encode(errors="backslashreplace")), inputs)
+    write_file(path, lambda stream: stream.write(_encoded(path, text)), inputs)
+
+
+def _encoded(path: Path, text: str) -> bytes:
+    # Excel reads a CSV file as UTF-8 only if it starts with this mark.
+    mark = "\ufeff" * (path.suffix.lower() == ".csv" and not text.isascii())
+    return (mark + text).encode(errors="backslashreplace")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError("cli.cannot-write", path=folder, cause=error.strerror) from None
 
 
 def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
@@ -77,11 +90,11 @@ def write_new_files(folder: str, files: Mapping[Path, str]) -> None:
     """All of them, or none if one exists and differs: it may hold someone's answers by now."""
     try:
         for path, text in files.items():
-            if path.exists() and path.read_bytes() != text.encode():
+            if path.exists() and path.read_bytes() != _encoded(path, text):
                 raise InputError("quiz.exists", path=path)
-        for path in files:
-            path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError("cli.cannot-write", path=folder, cause=error.strerror) from None
+    for path in files:
+        make_folder(path.parent)
     for path, text in files.items():
         write_text(path, text)

@@ -10,7 +10,9 @@ from attncalc.messages import InputError
 from attncalc.render.formats import FORMATS
 
 ALL_FORMATS = tuple(name for name, row in FORMATS.items() if not row.is_array)
-TEXT_FORMATS = tuple(name for name in ALL_FORMATS if name != "svg")  # for output with no weights
+TEXT_FORMATS = tuple(
+    name for name in ALL_FORMATS if not FORMATS[name].is_picture
+)  # for output with no weights
 MOST_SHOWN_DECIMALS = 17
 
 

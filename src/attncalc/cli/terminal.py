@@ -4,6 +4,8 @@ import errno
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
 
 from attncalc.cli import streams
 from attncalc.cli.progress import ProgressBar
@@ -65,6 +67,10 @@ class Terminal:
 
     def ask(self, prompt: str) -> str:
         charset = self.medium().charset(self.language.code)
+        if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            with suppress(ImportError):  # Windows has none, and its console edits lines itself
+                import_module("readline")
+            return input(charset.text(prompt)) + "\n"
         streams.write(charset.text(prompt))
         if sys.stdin is None:
             raise InputError("read.unreadable", path="<stdin>", cause=os.strerror(errno.EBADF))

@@ -34,6 +34,7 @@ from attncalc.reading.syntax.tree import (
 from attncalc.solve.view import View, step_names
 from attncalc.text import shape_text
 
+ABOUT_THE_FILE = ("$schema", "format", "title", "description", "student")
 _OTHER_NAMES = {
     "scaledscores": "scaled",
     "maskedscores": "masked",
@@ -46,6 +47,7 @@ class Answer(NamedTuple):
     values: Array  # NaN where blank; not always of the step's shape
     decimals: Array
     node: Node
+    rows: tuple[int, ...] = ()  # those that were named, where it was given row by row
 
     @property
     def filled(self) -> Array:
@@ -102,17 +104,18 @@ class AnswerReader:
         self.context = context
         self.query = query
         self.notation = Notation(problem, plan)
+        self.named: dict[str, Answer] = {}  # every step that was met, the blank ones too
         self._followed: list[str] = []  # files of answers, each named by the one before
 
     def read(self, node: Node) -> dict[str, Answer]:
         if not isinstance(node, Entries):
             raise node.error("check.not-answers")
         if is_file(node) and len(node.pairs) == 1 and isinstance(name := node.get("file"), Scalar):
-            return self.read_file(self.context.folder / name.text)
+            return self.read_file(self.context.referred_to(name.text, name))
         answers: dict[str, Answer] = {}
         keys: dict[str, Scalar] = {}
         for key, value in node.pairs:
-            if key.text.lower() in ("format", "title", "description"):
+            if key.text.lower() in ABOUT_THE_FILE:
                 continue
             for step, answer in self._settled(key, value):
                 if step.id in keys and folded(keys[step.id].text) == folded(key.text):
@@ -120,6 +123,7 @@ class AnswerReader:
                 if step.id in answers:
                     answer = self._merged(answers[step.id], answer, key, keys[step.id])
                 answers[step.id], keys[step.id] = answer, key
+        self.named = answers
         answers = {key: answer for key, answer in answers.items() if answer.filled.any()}
         if not answers:
             raise node.error("check.nothing")
@@ -154,6 +158,11 @@ class AnswerReader:
                 for name in array_names(path, None)
             ]
             return self.read(Entries(source, 0, 0, pairs))
+        if suffix in (".csv", ".tsv"):
+            from attncalc.reading.worksheets import read_worksheet
+
+            if sheet := read_worksheet(self.context.text_of(path), str(path), self.context):
+                return self.read_tree(sheet)
         if suffix in (".npy", ".csv", ".tsv"):
             self.context.folder = path.parent
             return self.read(from_python({self.bare: {"file": path.name}}, str(path)))
@@ -250,7 +259,7 @@ class AnswerReader:
         if len(steps) == 1 and not average and not _is_blank(node):
             steps = self._split_as(node, steps[0])
         if (len(steps) == 1 and not average) or _is_blank(node):
-            yield steps[0], self.one(node, steps[0])
+            yield from ((step, self.one(node, step)) for step in steps)
             return
         grid, steps = None, [self.plan[head] for head in average.inputs] if average else steps
         if not isinstance(node, Entries) or is_file(node):
@@ -277,11 +286,11 @@ class AnswerReader:
                 if (row := find_label(key.text, labels, key)) in rows:
                     raise key.error("read.repeated", key=key.text, line=rows[row].place.line)
                 rows[row] = value
-            return self._by_row(node, step, rows)
+            return self.by_row(node, step, rows)
         if isinstance(node, Items) and len(node.items) == len(labels):
             some_rows = any(isinstance(item, Items) for item in node.items)
             if some_rows and any(map(_is_blank, node.items)) and self.problem.layout != "columns":
-                return self._by_row(node, step, dict(enumerate(node.items)))
+                return self.by_row(node, step, dict(enumerate(node.items)))
         return self._matrix(pick_batch(self._grid(node, step), step.id, 2, self.context), step)
 
     def _matrix(self, grid: Grid, step: Step) -> Answer:
@@ -307,14 +316,14 @@ class AnswerReader:
             step, grid.node, dict(zip(rows, zip(*answer[:2], strict=True), strict=True))
         )
 
-    def _by_row(self, node: Node, step: Step, rows: dict[int, Node]) -> Answer:
+    def by_row(self, node: Node, step: Step, rows: dict[int, Node]) -> Answer:
         read = {row: self._row(value, step) for row, value in rows.items() if not _is_blank(value)}
         widths = {len(values) for values, _ in read.values()}
         if len(widths) > 1:
             row = next(row for row in read if len(read[row][0]) != step.shape[1])
             shapes = {"shape": len(read[row][0]), "other": step.shape[1]}
             raise rows[row].error("check.row-length", step=step.id, **shapes)
-        return self._placed(step, node, read)
+        return self._placed(step, node, read)._replace(rows=tuple(rows))
 
     @staticmethod
     def _placed(step: Step, node: Node, rows: dict[int, tuple[Array, ...]]) -> Answer:

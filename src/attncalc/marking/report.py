@@ -22,6 +22,7 @@ from attncalc.engine import Step
 from attncalc.engine.ops.weights import Softmax
 from attncalc.marking.answers import misshapen
 from attncalc.marking.habits import ON_PAPER_CELLS
+from attncalc.marking.points import blanks, points
 from attncalc.marking.precision import distance
 from attncalc.marking.rewrites import Guess
 from attncalc.marking.verdicts import Mark, Marking
@@ -44,12 +45,17 @@ def _number(value: float) -> float | None:
     return float(value) + 0.0 if np.isfinite(value) else None
 
 
-def _accepted(mark: Mark, row: int, column: int) -> list[float]:
+def accepted(mark: Mark, row: int, column: int) -> list[float]:
     if mark.judgement.own.shape != mark.cells.shape:
         return [np.nan, np.nan]
     ends = mark.judgement.accepted[:, row, column]
     is_share = isinstance(mark.step.op, Softmax)
     return list(ends.clip(0, 1) if is_share else ends)
+
+
+def range_ends(low: float, high: float) -> dict[str, str]:
+    places = min(12, max(3, 1 - int(np.floor(np.log10(high - low + 1e-12)))))
+    return {"low": written(low, places), "high": written(high, places)}
 
 
 def _to_work(mark: Mark) -> tuple[int, list[int]]:
@@ -88,7 +94,7 @@ def _cells_object(mark: Mark, hint: bool) -> list[dict[str, Any]]:
         if not hint:
             exists = row < mark.step.shape[0] and column < mark.step.shape[1]
             cell["expected"] = _number(mark.expected[row, column]) if exists else None
-            cell["accepted"] = list(map(_number, _accepted(mark, row, column)))
+            cell["accepted"] = list(map(_number, accepted(mark, row, column)))
         cells.append(cell)
     return cells
 
@@ -112,6 +118,8 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         "command": "check",
         "correct": first is None,
         "first_wrong": first.step.id if first else None,
+        "points": points(marking),
+        "max_points": len(marking.asked),
         "steps": steps,
     }
 
@@ -186,10 +194,9 @@ class Reporter:
         entry, told = entry_of(mark.step, self.notation), []
         cells = mark.cells if mark.verdict == "wrong" else mark.answer.filled
         for row, column in np.argwhere(cells)[:_WORKED_CELLS].tolist():
-            low, high = _accepted(mark, row, column)
+            low, high = accepted(mark, row, column)
             if np.isfinite(low) and np.isfinite(high) and (low or high):
-                places = min(12, max(3, 1 - int(np.floor(np.log10(high - low + 1e-12)))))
-                ends = {"low": written(low, places), "high": written(high, places)}
+                ends = range_ends(low, high)
                 told.append(self.say("check.range", cell=entry.cell_name(row, column), **ends))
         if told:
             key = "check.accepted-own" if mark.judgement.earlier.written else "check.accepted"
@@ -294,9 +301,8 @@ class Reporter:
                 Paragraph(self.say("check.unshown", count=unshown, total=len(marking.marks)))
             )
         if first is None:
-            blanks = sum(int((~mark.answer.filled).sum()) for mark in marking.marks)
-            key = "check.right-so-far" if blanks else "check.all-right"
-            blocks.append(Paragraph(self.say(key, blanks=blanks), "good"))
+            key = "check.right-so-far" if blanks(marking) else "check.all-right"
+            blocks.append(Paragraph(self.say(key, blanks=blanks(marking)), "good"))
         else:
             named = [
                 self.say("check.named", words=self.say(f"short.{name}"), name=name)

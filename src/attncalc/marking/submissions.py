@@ -1,67 +1,102 @@
-"""Find the answers to a problem, in one file or in a folder, and mark them."""
+"""Mark one person's answers to a problem, within the part that the options name."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import Plan, Problem, build
+from attncalc.engine import Array, build
 from attncalc.marking.answers import Answer, AnswerReader
+from attncalc.marking.points import cells_of, steps_to_work
 from attncalc.marking.ranges import Fixed
 from attncalc.marking.verdicts import Examiner, Marking
-from attncalc.messages import InputError, Message, Place, Tell, as_input_error
+from attncalc.messages import InputError, Place, Tell
 from attncalc.reading.context import Context
-from attncalc.reading.loading import Loaded, load, problem_tree
+from attncalc.reading.loading import Loaded
 from attncalc.reading.problem.labels import find_label
-from attncalc.reading.syntax.decoding import file_error
 from attncalc.reading.syntax.tree import Node
 from attncalc.solve.view import View, result_steps
-from attncalc.text import some_of
-
-_SUFFIXES = (".yaml", ".yml", ".json", ".npz", ".npy")
 
 
-class Marker(NamedTuple):
-    context: Context  # gathers every file that is read
-    overrides: Mapping[str, str]
-    fixed: Fixed | None
-    query: str | None
-    only: View  # the head, layer or step to mark
-    tell: Tell
+class Options(NamedTuple):
+    fixed: Fixed | None = None
+    query: str | None = None
+    only: View = View()  # the head, layer or step to mark
+    tell: Tell = lambda kind, message: None
 
-    def _narrowed(
-        self, problem: Problem, plan: Plan, answers: dict[str, Answer], row: int | None
-    ) -> dict[str, Answer]:
-        _, _, head, layer, step = self.only
-        asked = (
-            {s.id for s in result_steps(problem, build(problem), self.only)}
-            if self.only[2:] != (None,) * 3
+
+class Marker:
+    def __init__(self, loaded: Loaded, options: Options) -> None:
+        self.loaded, self.options, self.problem = loaded, options, loaded.problem
+        self.examiner = Examiner(loaded.problem, options.fixed)
+        self.plan = self.examiner.plan
+        query = options.query
+        self.row = None if query is None else find_label(query, self.problem.tokens)
+
+    @cached_property
+    def _in_view(self) -> set[str]:
+        only = self.options.only
+        _, _, head, layer, step = only
+        is_narrowed = only[2:] != (None,) * 3
+        named = (
+            {s.id for s in result_steps(self.problem, build(self.problem), only)}
+            if is_narrowed
             else set()
         )
+        if step:
+            return named | {
+                s.id for s in self.plan if s.name == step and named.issuperset(s.inputs or [s.id])
+            }
+        return {
+            s.id
+            for s in self.plan
+            if layer in (None, s.layer) and (not head or s.head in (None, head))
+        }
+
+    def _narrowed(self, answers: Mapping[str, Answer]) -> dict[str, Answer]:
         kept = {}
         for key, answer in answers.items():
-            own = plan[key]
-            if row is not None and own.per_query:
-                others = np.arange(len(answer.values))[:, None] != row
+            if self.row is not None and self.plan[key].per_query:
+                others = np.arange(len(answer.values))[:, None] != self.row
                 answer = answer._replace(values=np.where(others, np.nan, answer.values))
-            is_asked = key in asked or (own.name == step and asked.issuperset(own.inputs or [key]))
-            inside = layer in (None, own.layer) and (not head or own.head in (None, head))
-            if (is_asked if step else inside) and answer.filled.any():
+            if key in self._in_view and answer.filled.any():
                 kept[key] = answer
         if not kept:
             raise InputError("check.nothing")
         return kept
 
-    def mark(
-        self, loaded: Loaded, answers: Path | Node | None = None, examiner: Examiner | None = None
-    ) -> Marking:
+    def _cells(self, rows_by_step: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+        return {
+            key: cells_of(step, [self.row] if self.row is not None and step.per_query else rows)
+            for key, rows in rows_by_step.items()
+            if (step := self.plan[key]).id in self._in_view
+        }
+
+    def reader(self, context: Context) -> AnswerReader:
+        return AnswerReader(self.problem, self.plan, context, self.row, self.options.only)
+
+    @cached_property
+    def stated(self) -> dict[str, Array]:
+        """The cells that the problem's own `answers:` ask for, whether blank or filled in."""
+        reader = self.reader(self.loaded.context.copy())
+        if self.loaded.answers:
+            with suppress(InputError):  # they may all be blank
+                reader.read(self.loaded.answers)
+        return self._cells({key: answer.rows for key, answer in reader.named.items()})
+
+    @cached_property
+    def homework(self) -> dict[str, Array]:
+        """What a whole class is asked, which cannot depend on what each hands in."""
+        return self.stated or self._cells({step.id: () for step in steps_to_work(self.plan)})
+
+    def mark(self, answers: Path | Node | None = None, context: Context | None = None) -> Marking:
         """With no `answers`, those in the problem's own file."""
-        examiner = examiner or Examiner(loaded.problem, self.fixed)
-        problem, plan = loaded.problem, examiner.plan
-        row = None if self.query is None else find_label(self.query, problem.tokens)
-        context = self.context.for_another_file() if answers else loaded.context
-        reader = AnswerReader(problem, plan, context, row, self.only)
+        loaded = self.loaded
+        context = context or (loaded.context.for_another_file() if answers else loaded.context)
+        reader = self.reader(context)
         if isinstance(answers, Path):
             given = reader.read_file(answers)
         elif loaded.answers and not answers:
@@ -71,42 +106,8 @@ class Marker(NamedTuple):
         else:
             raise InputError("check.no-answers", Place(loaded.name))
         for note in context.notes if answers else ():
-            self.tell("note", note)
+            self.options.tell("note", note)
         for warning in context.warnings:
-            self.tell("warning", warning)
-        return examiner.mark(self._narrowed(problem, plan, given, row))
-
-    def _files_in(self, folder: Path) -> list[Path]:
-        try:
-            found = sorted(p for p in folder.iterdir() if not p.name.startswith("."))
-            known = [path for path in self.context.files if path.exists()]
-            # A broken link stays, to be told of.
-            found = [
-                p
-                for p in found
-                if not p.exists() or (p.is_file() and not any(map(p.samefile, known)))
-            ]
-        except OSError as error:
-            raise file_error(error, folder) from None
-        paths = [path for path in found if path.suffix.lower() in _SUFFIXES]
-        if not paths:
-            raise InputError("check.empty-folder", path=folder, suffixes=", ".join(_SUFFIXES))
-        if skipped := [path.name for path in found if path not in paths]:
-            self.tell("note", Message("check.skipped", names=some_of(skipped, 8)))
-        self.context.files += paths
-        return paths
-
-    def mark_class(self, loaded: Loaded | None, folder: Path) -> dict[str, Marking | InputError]:
-        """With no problem `loaded`, each file holds its own."""
-        results: dict[str, Marking | InputError] = {}
-        examiner = loaded and Examiner(loaded.problem, self.fixed)
-        for path in self._files_in(folder):
-            try:
-                context = self.context.for_another_file()
-                own = loaded or load(problem_tree(path, context), context, self.overrides)
-                results[path.name] = self.mark(own, path if loaded else None, examiner)
-            except Exception as failure:  # one file never stops the rest
-                results[path.name] = error = as_input_error(failure)
-                error.message.place = error.message.place or Place(str(path))
-                self.tell("error", error)
-        return results
+            self.options.tell("warning", warning)
+        asked = (answers and self.stated) or self._cells(dict.fromkeys(reader.named, ()))
+        return self.examiner.mark(self._narrowed(given))._replace(asked=asked)

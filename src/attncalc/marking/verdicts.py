@@ -59,6 +59,7 @@ class Marking(NamedTuple):
     problem: Problem
     plan: Plan
     marks: list[Mark]
+    asked: Mapping[str, Array] = {}  # by step, the cells that count
 
     @property
     def first_wrong(self) -> Mark | None:

@@ -17,7 +17,9 @@ class Display(NamedTuple):
     cell_workings: bool = False  # for a page that shows a cell's arithmetic on demand
     widest: int = 200  # columns that are features, not keys, before a matrix counts as large
     figures: int | None = None  # significant figures, in place of decimals
+    mechanism: bool = False  # for the picture of all steps: with parameters, and tokens as rows
+    usual_decimals: int = DEFAULT_DECIMALS
 
     @property
     def places(self) -> int:
-        return next(n for n in (self.decimals, self.hand, DEFAULT_DECIMALS) if n is not None)
+        return next(n for n in (self.decimals, self.hand, self.usual_decimals) if n is not None)

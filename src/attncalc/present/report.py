@@ -1,38 +1,25 @@
 """The Document of a solution: each step's heading, working and table."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
-from attncalc.document import Block, Document, Heading, Paragraph, titled
+from attncalc.document import Block, Document, Heading, Matrix, Paragraph, titled
 from attncalc.engine import Step, kinds
 from attncalc.messages import Progress
 from attncalc.present.display import Display
-from attncalc.present.notation import Notation
+from attncalc.present.givens import parameter_groups
+from attncalc.present.notation import Notation, symbol
 from attncalc.present.ops import entry_of
 from attncalc.present.strongest import closing_lines
 from attncalc.present.tables import matrix_blocks
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
-from attncalc.text import Line, as_text, math, numbered, shape_text
+from attncalc.text import Line, as_text, shape_text
 
 _WORKED_IN_FULL = 100  # cells that need arithmetic, in a problem that is small
 _CELL_WORKINGS = 50_000
-
-
-def parameter_blocks(step: Step, notation: Notation, display: Display) -> Iterator[Block]:
-    """The matrices that an op holds, as the problem file wrote them."""
-    for name, values, _ in step.op.parameters():
-        turn = notation.problem.layout != "in-out" if values.ndim > 1 else notation.transposed
-        values = np.atleast_2d(values)
-        shape = shape_text(values.shape, turn)
-        yield Paragraph(notation.say("steps.parameter", name=math(name), shape=shape), "note")
-        if display.hand is not None:
-            from attncalc.engine.hand import Hand
-
-            values = Hand(display.hand).take(values)
-        labels = numbered(len(values)), numbered(values.shape[1])
-        yield from matrix_blocks(name, values, labels, display, turn=turn)
 
 
 def _not_replaced(solution: Solution) -> list[Step]:
@@ -111,8 +98,8 @@ class _Report:
         if display.explain or entry.always_explained:
             yield Paragraph(entry.purpose())
         yield from entry.settings(self.working)
-        if display.explain:
-            yield from parameter_blocks(step, self.notation, display)
+        if display.explain or display.mechanism:
+            yield from chain(*parameter_groups(step, self.notation, display))
         if display.explain and set(step.inputs) <= self.solution.trace.values.keys():  # not tiled
             yield from self._worked_rows(step)
         yield from self._table(step)
@@ -158,12 +145,21 @@ class _Report:
             row_sums=row_sums,
             working=working if has_workings and entry.has_equations else None,
             row_done=row_done,
+            id=step.id,
+            symbol=symbol(step),
+            sources=entry.sources(),
         )
         if unseen is not None and unseen.any():
             yield Paragraph(self.say("steps.hidden-legend"), "note")
 
 
 def report(solution: Solution, display: Display, progress: Progress) -> Document:
+    if display.mechanism:
+        solution = solution._replace(
+            problem=solution.problem._replace(layout="in-out"), comparisons=()
+        )
+        if display.decimals is None and display.hand is None:
+            display = display._replace(usual_decimals=2)
     blocks = titled(solution.problem.title, solution.problem.description)
     blocks += _Report(solution, display, progress).blocks()
     for other in solution.comparisons:
@@ -171,5 +167,10 @@ def report(solution: Solution, display: Display, progress: Progress) -> Document
         blocks += titled(title, other.problem.description, 2)
         ends = [s for s in other.shown if s.kind is kinds.WEIGHTS or s in other.result]
         brief = _Report(other._replace(shown=ends), display._replace(explain=False), progress)
-        blocks += brief.blocks()
+        blocks += (
+            b._replace(id="", sources=(), variant=other.problem.title)
+            if isinstance(b, Matrix)
+            else b
+            for b in brief.blocks()
+        )
     return Document(solution.problem.title or "attncalc", display.language.code, blocks)

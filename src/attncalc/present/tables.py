@@ -42,7 +42,13 @@ def kept_indices(count: int, short: bool) -> list[int | None]:
 def transposed(matrix: Matrix) -> Matrix:
     cells = [list(row) for row in zip(*matrix.cells, strict=True)]
     queries: Literal["columns"] | None = "columns" if matrix.queries else None
-    return Matrix(matrix.name, matrix.column_labels, matrix.row_labels, cells, queries)
+    return matrix._replace(
+        row_labels=matrix.column_labels,
+        column_labels=matrix.row_labels,
+        cells=cells,
+        queries=queries,
+        is_turned=not matrix.is_turned,
+    )
 
 
 def matrix_blocks(
@@ -59,8 +65,12 @@ def matrix_blocks(
     column_sums: Array | None = None,
     working: Callable[[int, int], Line] | None = None,
     row_done: Callable[[], None] = lambda: None,
+    **about: Any,
 ) -> list[Block]:
-    """`unseen` marks the weights of hidden keys; `working` gives a cell's equation."""
+    """`unseen` marks the weights of hidden keys; `working` gives a cell's equation.
+
+    `about` is further fields of the Matrix.
+    """
     height, width = values.shape
     short = display.shorten and (
         values.size > _READABLE_CELLS
@@ -113,7 +123,7 @@ def matrix_blocks(
     if column_sums is not None:
         row_labels.append(display.language.text("steps.sum"))
         cells.append([total(column_sums, column) for column in columns])
-    matrix = Matrix(name, row_labels, column_labels, cells, "rows" if is_weights else None)
+    matrix = Matrix(name, row_labels, column_labels, cells, "rows" if is_weights else None, **about)
     blocks: list[Block] = [transposed(matrix) if turn else matrix]
     if None in rows or None in columns:
         blocks.append(_summary(floats(values), display, turn))

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,13 @@ import numpy as np
 from attncalc.engine import HIDDEN, Arithmetic, Plan, Step, build, evaluate, kinds
 from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
 from attncalc.locales import Language
+from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.mistakes import MISTAKES
+from attncalc.marking.points import steps_to_work
 from attncalc.marking.rewrites import attempt
-from attncalc.messages import InputError
+from attncalc.marking.submissions import Marker, Options
+from attncalc.messages import InputError, Place
+from attncalc.reading.loading import Loaded
 
 TOKENS = {"small": 2, "medium": 3, "large": 4}
 D_K = 4  # a square, so the scale is a whole number
@@ -79,6 +84,7 @@ class Topic(NamedTuple):
     draw: Callable[[_Dice], tuple[dict[str, Array], Attention]]
     last: str | None = None  # the last step asked for, if the problem goes further
     positions: str | None = None
+    harmless: tuple[str, ...] = ()  # mistakes that change nothing in this topic
 
 
 TOPICS = {
@@ -95,6 +101,10 @@ TOPICS = {
         lambda dice: (dice.given(2, dice.tokens, 4, 2), Attention(heads=4, kv_heads=2))
     ),
     "decode": Topic(_decode),
+    "simple": Topic(
+        lambda dice: ({"x": dice.matrix(dice.tokens, 3, (0, 1, 1, -1))}, Attention()),
+        harmless=("scores-transposed", "mixed-x", "mixed-k"),
+    ),
 }
 
 
@@ -112,6 +122,7 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
                 return False
         if (
             step.kind is kinds.SCORES
+            and len(set(step.inputs)) == len(step.inputs)  # X·Xᵀ cannot but be symmetric
             and matrix.shape == matrix.T.shape
             and np.allclose(matrix, matrix.T)
         ):
@@ -123,9 +134,9 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
     return True
 
 
-def _shows_every_mistake(plan: Plan, values: dict[str, Array]) -> bool:
+def _shows_every_mistake(plan: Plan, values: dict[str, Array], topic: Topic) -> bool:
     right = values[plan.last.id]
-    for mistake in MISTAKES.values():
+    for mistake in (ways for name, ways in MISTAKES.items() if name not in topic.harmless):
         for change in filter(None, mistake(plan)):
             wrong = attempt(plan.replacing(change), plan.last.id, Arithmetic())
             result = wrong[plan.last.id] if wrong else None
@@ -153,9 +164,23 @@ def draw(topic_name: str, size: str, seed: int, number: int, language: Language)
         plan = build(problem)
         plan = plan.leading_to([topic.last or plan.last.id])
         values = evaluate(plan, Arithmetic()).values
-        if _is_pleasant(plan, values) and _shows_every_mistake(plan, values):
+        if _is_pleasant(plan, values) and _shows_every_mistake(plan, values, topic):
             subject = language.say(f"quiz.topic-{topic_name}")
             title = language.text("quiz.title", topic=subject, seed=seed, number=number)
-            asked = [s for s in plan if s.inputs and s.op.storage != "view"]
-            return Exercise(problem._replace(title=title), plan, asked, language)
+            return Exercise(problem._replace(title=title), plan, steps_to_work(plan), language)
     raise InputError("quiz.no-draw")
+
+
+def own_exercise(loaded: Loaded, language: Language) -> Exercise:
+    """It asks for the steps that the file's `answers:` name, or else for all."""
+    marker = Marker(loaded, Options())
+    asked = [step for step in marker.plan if step.id in marker.homework]
+    if not asked:
+        raise InputError("quiz.no-steps", Place(loaded.name))
+    plan = marker.plan.leading_to(step.id for step in asked)
+    if (cells := sum(step.cells for step in plan)) > ON_PAPER_CELLS:
+        raise InputError(
+            "quiz.too-large", Place(loaded.name), cells=f"{cells:,}", limit=f"{ON_PAPER_CELLS:,}"
+        )
+    title = loaded.problem.title or PurePath(loaded.name).stem.strip("<>")
+    return Exercise(loaded.problem._replace(title=title, tile=None), plan, asked, language)

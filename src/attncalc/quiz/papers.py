@@ -2,25 +2,47 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
-from attncalc.document import Block, Cell, Document, Heading, Matrix, Output, Paragraph, titled
-from attncalc.engine import Arithmetic, Step, evaluate, kinds
+import numpy as np
+
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Heading,
+    Matrix,
+    Output,
+    Paragraph,
+    SideBySide,
+    Student,
+    Table,
+    titled,
+)
+from attncalc.engine import Step, evaluate
 from attncalc.engine.hand import Hand
+from attncalc.marking.answers import AnswerReader
+from attncalc.marking.report import accepted, range_ends
+from attncalc.marking.verdicts import Examiner, Mark, Marking
 from attncalc.messages import Progress
-from attncalc.present.display import Display
+from attncalc.present.digits import written
+from attncalc.present.display import DEFAULT_DECIMALS, Display
 from attncalc.present.notation import Notation
 from attncalc.present.ops import entry_of
-from attncalc.present.report import parameter_blocks, report
-from attncalc.present.tables import matrix_blocks
-from attncalc.quiz.draws import D_K, Exercise
+from attncalc.present.report import report
+from attncalc.present.tables import transposed
+from attncalc.quiz.draws import Exercise
+from attncalc.quiz.statement import Statement, typed_decimals
+from attncalc.reading.context import Context
 from attncalc.reading.keys import FORMAT
+from attncalc.reading.syntax.tree import from_python
 from attncalc.solve.solution import Audience, solve_view
 from attncalc.solve.view import View
 from attncalc.text import as_text
-from attncalc.writing import listed, problem_keys, yaml_lines
+from attncalc.writing import in_layout, listed, problem_keys, yaml_lines
 
-DECIMALS = 2
+_DECIMALS = 2
 
 
 class Papers:
@@ -28,67 +50,109 @@ class Papers:
         self.problem, self.plan, self.asked, self.language = exercise
         self.notation = Notation(self.problem, self.plan, self.language)
         self.say = self.language.say
+        # Small inputs would vanish at two decimals.
+        self.decimals = _DECIMALS if typed_decimals(exercise) < _DECIMALS else DEFAULT_DECIMALS
+        self.statement = Statement(exercise, self.decimals)
+
+    @cached_property
+    def _by_hand(self) -> dict[str, Any]:
+        values = evaluate(self.plan, Hand(self.decimals)).values
+        return {step.id: listed(values[step.id]) for step in self.asked}
+
+    def _as_typed(self, keys: dict[str, Any]) -> dict[str, Any]:
+        return in_layout(keys, self.problem.layout)
 
     def _problem_keys(self, solved: bool = False) -> dict[str, Any]:
         blanks = {step.id: [["?"] * step.shape[1]] * step.shape[0] for step in self.asked}
-        answers = self._answers() if solved else blanks
-        return {"format": FORMAT, **problem_keys(self.problem), "answers": answers}
-
-    def _answers(self) -> dict[str, Any]:
-        values = evaluate(self.plan, Hand(DECIMALS)).values
-        return {step.id: listed(values[step.id]) for step in self.asked}
+        answers = self._by_hand if solved else blanks
+        return {
+            "format": FORMAT,
+            **self._as_typed({**problem_keys(self.problem), "answers": answers}),
+        }
 
     def problem_file(self) -> str:
         keys = ("quiz.fill-in", "quiz.then-check")
-        comments = [f"# {self.language.text(key, decimals=DECIMALS)}" for key in keys]
-        return "\n".join(comments + yaml_lines(self._problem_keys())) + "\n"
+        comments = [f"# {self.language.text(key, decimals=self.decimals)}" for key in keys]
+        *problem, answers = self._problem_keys().items()
+        keys_in_order = dict([*problem, ("student", {"name": "", "id": ""}), answers])
+        return "\n".join(comments + yaml_lines(keys_in_order)) + "\n"
 
-    def statement(self) -> Iterator[Block]:
-        part, display = self.problem.layers[0].attention, Display(self.language)
-        yield from titled(self.problem.title)
-        yield Paragraph(self.say("quiz.task", d_k=D_K, decimals=DECIMALS))
-        if part.heads > 1:
-            key = "quiz.heads" if part.kv_heads == part.heads else "quiz.grouped"
-            yield Paragraph(self.say(key, heads=part.heads, kv_heads=part.kv_heads))
-        if part.causal:
-            yield Paragraph(self.say("quiz.causal"))
-        for step in self.plan.of_kind(kinds.Q_ROTATED):
-            yield Paragraph(entry_of(step, self.notation).purpose())
-        givens = self.plan.leading_to(step.id for step in self.plan if not step.inputs)
-        for step, values in zip(
-            givens, evaluate(givens, Arithmetic()).values.values(), strict=True
-        ):
-            heading = entry_of(step, self.notation).heading()
-            labels = self.notation.margins(step, range(len(values)))
-            yield from [heading, *matrix_blocks(as_text(heading.line), values, labels, display)]
-        for step in self.plan:
-            yield from parameter_blocks(step, self.notation, display)
+    def _key_file(self) -> str:
+        answers = self._as_typed({"answers": self._by_hand})["answers"]
+        comment = self.language.text("quiz.key-file", decimals=self.decimals)
+        return "\n".join([f"# {comment}", *yaml_lines({"answers": answers})]) + "\n"
 
-    def question(self, step: Step) -> Heading:
-        heading = entry_of(step, self.notation).heading()
-        if step.head is None:
-            return heading
-        section = self.say("steps.head", head=step.head, heads=step.part.heads)
-        return heading._replace(line=self.say("steps.within", section=section, name=heading.line))
+    def _blank(self, step: Step) -> list[Block]:
+        cells = [[Cell("______", "blank")] * step.shape[1]] * step.shape[0]
+        matrix = Matrix(step.id, *self.notation.margins(step, range(len(cells))), cells, id=step.id)
+        return [
+            self.statement.heading(step),
+            transposed(matrix) if self.notation.transposed else matrix,
+        ]
 
-    def _worksheet(self, progress: Progress) -> Document:
-        blocks = [*self.statement(), Heading(2, self.say("quiz.your-answers"))]
-        for step in self.asked:
-            cells = [[Cell("______", "blank")] * step.shape[1]] * step.shape[0]
-            labels = self.notation.margins(step, range(len(cells)))
-            blocks += [self.question(step), Matrix(step.id, *labels, cells)]
-        return Document(self.problem.title, self.language.code, blocks)
+    def worksheet(self, progress: Progress | None = None) -> Document:
+        title, *description = titled(self.problem.title, self.problem.description)
+        blocks = [
+            title,
+            Student(*self.language.texts("quiz.student-", "name id")),
+            *description,
+            *self.statement.blocks(),
+            Heading(2, self.say("quiz.your-answers")),
+            SideBySide([self._blank(step) for step in self.asked]),
+        ]
+        return Document(self.problem.title, self.language.code, blocks, True, self._problem_keys())
+
+    def _marked_key(self) -> Marking:
+        examiner = Examiner(problem := self.problem._replace(layout="in-out"))
+        answers = {
+            key: [
+                [written(-np.inf if v is None else v, self.decimals) for v in row] for row in rows
+            ]
+            for key, rows in self._by_hand.items()
+        }
+        reader = AnswerReader(problem, examiner.plan, Context(), None)
+        return examiner.mark(reader.read(from_python(answers, "key")))
+
+    def _answer_rows(self, mark: Mark) -> Iterator[list[str]]:
+        entry = entry_of(mark.step, self.notation)
+        for row, column in np.argwhere(np.isfinite(mark.expected)).tolist():
+            ends = range_ends(*accepted(mark, row, column))
+            yield [
+                as_text(entry.cell_name(row, column)),
+                written(mark.answer.values[row, column], self.decimals),
+                written(mark.expected[row, column], self.decimals + 2),
+                self.language.text("quiz.range", **ends),
+            ]
+
+    def _answer_tables(self) -> Iterator[Block]:
+        """The steps in which rounding shows. The others stand exactly in the working."""
+        header = self.language.texts("quiz.column-", "cell hand exact accepted")
+        marks = [
+            m
+            for m in self._marked_key().marks
+            if not np.allclose(m.answer.values, m.expected, 0, 1e-9)
+        ]
+        if marks:
+            yield Heading(2, self.say("quiz.ranges"))
+            yield Paragraph(self.say("quiz.ranges-mean", decimals=self.decimals), "note")
+        for mark in marks:
+            heading = self.statement.heading(mark.step)
+            yield heading
+            yield Table(as_text(heading.line), header, list(self._answer_rows(mark)), (1, 2, 3))
 
     def _key(self, progress: Progress) -> Document:
         title = self.language.text("quiz.key", title=self.problem.title)
-        done = solve_view(self.problem._replace(title=title), View(), Hand(DECIMALS), Audience())
+        done = solve_view(
+            self.problem._replace(title=title), View(), Hand(self.decimals), Audience()
+        )
         shown = [step for step in done.shown if step.id in self.plan]
-        display = Display(self.language, hand=DECIMALS, explain=True, full=True)
-        return report(done._replace(shown=shown, result=shown[-1:]), display, progress)
+        display = Display(self.language, hand=self.decimals, explain=True, full=True)
+        worked = report(done._replace(shown=shown, result=shown[-1:]), display, progress)
+        return worked._replace(blocks=[*worked.blocks, *self._answer_tables()])
 
     def output(self, key: bool) -> Output:
         """The worked key or the worksheet. As JSON, each is the problem file with its answers."""
-        return Output(self._key if key else self._worksheet, lambda: self._problem_keys(key))
+        return Output(self._key if key else self.worksheet, lambda: self._problem_keys(key))
 
     def files(self, name: str, as_json: bool, suffix: str) -> dict[str, str | Output]:
         """Keys and worksheets have folders of their own, so that the problems can be handed out."""
@@ -97,5 +161,12 @@ class Papers:
             f"{name}.{'json' if as_json else 'yaml'}": text,
             f"worksheets/{name}{suffix}": self.output(key=False),
             f"keys/{name}{suffix}": self.output(key=True),
-            f"keys/{name}.yaml": "\n".join(yaml_lines({"answers": self._answers()})) + "\n",
+            f"keys/{name}.yaml": self._key_file(),
         }
+
+
+def for_printing(papers: list[Papers]) -> Output:
+    """Every worksheet in one document, with no fields to type in."""
+    language = papers[0].language
+    blocks = [block for one in papers for block in one.worksheet().blocks]
+    return Output(lambda _: Document(language.text("quiz.worksheets"), language.code, blocks, True))

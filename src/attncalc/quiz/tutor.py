@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 
-from attncalc.document import Paragraph
-from attncalc.engine import Step
+from attncalc.document import Equation, Paragraph, titled
+from attncalc.engine import Arithmetic, Step, evaluate
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.report import Reporter
 from attncalc.marking.verdicts import Examiner
 from attncalc.messages import InputError, Tell
-from attncalc.present.display import Display
+from attncalc.present.digits import written
+from attncalc.present.display import DEFAULT_DECIMALS, Display
+from attncalc.present.ops import entry_of
+from attncalc.present.working import Working
 from attncalc.quiz.papers import Papers
 from attncalc.reading.context import Context
-from attncalc.reading.syntax.tree import Entries, Node, Scalar, Source
+from attncalc.reading.syntax.tree import Node, Scalar, Source
 
 _TRIES = 2
 
@@ -25,35 +28,66 @@ class Tutor:
         self.papers, self.ask, self.show, self.tell, self.say = papers, ask, show, tell, papers.say
         self.reader = AnswerReader(papers.problem, papers.plan, Context(), None)
         self.examiner = Examiner(papers.problem)
+        exact = evaluate(papers.plan, Arithmetic())
+        self.working = Working(exact, papers.notation, DEFAULT_DECIMALS, full=False)
         self.answers: dict[str, Answer] = {}
 
-    def _row(self, step: Step, label: str) -> tuple[Scalar, Node]:
+    def _hint(self, step: Step, row: int) -> None:
+        """What the step does, and how the row's first cell is set up."""
+        entry = entry_of(step, self.papers.notation)
+        self.show(Paragraph(entry.purpose(), "note"))
+        for column in range(step.shape[1]):
+            if forms := entry.forms(self.working, row, column):
+                self.show(
+                    Equation(self.working.writer.chain(entry.cell_name(row, column), forms[0]))
+                )
+                return
+
+    def _skip(self, step: Step, row: int) -> None:
+        values = self.working.row(step.id, row)
+        places = 0 if (values == values.round()).all() else DEFAULT_DECIMALS
+        numbers = "  ".join(written(value, places) for value in values)
+        self.show(Paragraph(self.say("quiz.skipped", numbers=numbers), "note"))
+
+    def _row(self, step: Step, row: int) -> Node | None:
+        """None if it is skipped."""
         while True:
-            typed = self.ask(f"  {label}: ")
-            if not typed or typed.strip().lower() in ("q", "quit"):
+            typed = self.ask(f"  {self.papers.notation.label(step.rows, row)}: ")
+            word = (text := typed.strip()).lower()
+            if not typed or word in ("q", "quit", "exit", "退出"):
                 raise EOFError
-            text = typed.strip() or "?"
-            source = Source("<stdin>", text)
-            pair = (Scalar(source, 0, 0, label), Scalar(source, 0, len(text), text))
-            try:
-                width = self.reader.one(Entries(source, 0, 0, [pair]), step).values.shape[1]
-                if width == step.shape[1]:
-                    return pair
+            if word in ("", "skip", "跳过"):
+                self._skip(step, row)
+                return None
+            if word in ("hint", "提示"):
+                self._hint(step, row)
+            elif word in ("help", "?", "？", "帮助"):
+                self.show(Paragraph(self.say("quiz.how-to-answer"), "note"))
+            elif self._fits(node := Scalar(Source("<stdin>", text), 0, len(text), text), step, row):
+                return node
+
+    def _fits(self, node: Node, step: Step, row: int) -> bool:
+        try:
+            width = self.reader.by_row(node, step, {row: node}).values.shape[1]
+            if width != step.shape[1]:
                 raise InputError("check.row-length", step=step.id, shape=width, other=step.shape[1])
-            except InputError as error:
-                error.message.place = None
-                self.tell("error", error)
+        except InputError as error:
+            error.message.place = None
+            self.tell("error", error)
+            return False
+        return True
 
     def _verdict(self, step: Step) -> str:
-        papers = self.papers
+        papers, rows = self.papers, list(range(step.shape[0]))
         self.show()
-        self.show(papers.question(step))
+        self.show(papers.statement.heading(step))
         for tries_left in reversed(range(_TRIES)):
-            rows = [self._row(step, label) for label in papers.notation.labels(step.rows)]
-            answer = self.reader.one(Entries(Source("<stdin>"), 0, 0, rows), step)
+            typed = {row: node for row in rows if (node := self._row(step, row))}
+            rows = list(typed)  # a row whose answer was shown is not asked again
+            answer = self.reader.by_row(Node(Source("<stdin>")), step, typed)
             if not answer.filled.any():
-                self.show(Paragraph(self.say("quiz.skipped"), "note"))
-                return "wrong" if step.id in self.answers else "unfinished"
+                # Later steps go on from the answer that was shown.
+                return "wrong" if self.answers.pop(step.id, None) else "unfinished"
             self.answers[step.id] = answer
             marking = self.examiner.mark(self.answers)
             last = marking.marks[-1]
@@ -69,7 +103,11 @@ class Tutor:
     def run(self) -> bool:
         """Whether no step was still wrong after its second try."""
         asked, verdicts = self.papers.asked, list[str]()
-        self.show(*self.papers.statement(), Paragraph(self.say("quiz.how-to-answer")))
+        self.show(
+            *titled(self.papers.problem.title),
+            *self.papers.statement.blocks(),
+            Paragraph(self.say("quiz.how-to-answer")),
+        )
         try:
             verdicts.extend(map(self._verdict, asked))
         except EOFError:
@@ -77,4 +115,6 @@ class Tutor:
             verdicts += ["wrong"] * (asked[len(verdicts)].id in self.answers)
         sound = sum(verdict not in ("wrong", "unfinished") for verdict in verdicts)
         self.show(Paragraph(self.say("quiz.score", sound=sound, total=len(asked))))
+        if skipped := verdicts.count("unfinished"):
+            self.show(Paragraph(self.say("quiz.unfinished", count=skipped)))
         return "wrong" not in verdicts

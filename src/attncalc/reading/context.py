@@ -5,7 +5,7 @@ from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
-from attncalc.messages import Message, Place
+from attncalc.messages import InputError, Message, Place
 from attncalc.reading.syntax.decoding import decode, read_file
 from attncalc.reading.syntax.json_tree import NotJson, parse_json
 from attncalc.reading.syntax.tree import Node
@@ -24,6 +24,7 @@ class Context:
         self.batch = batch
         self.batch_size = 1  # of the inputs met so far
         self.folder = Path()  # where `{file: ...}` starts from
+        self.may_refer: Callable[[Path], bool] = lambda path: True  # and where it may lead
         self.files: list[Path] = []  # everything read, which no output may replace
         self.warnings: list[Message] = []
         self.notes: list[Message] = []  # what was taken from a page, and what was left
@@ -60,26 +61,38 @@ class Context:
         if not any((old.key, old.place) == (message.key, message.place) for old in self.warnings):
             self.warnings.append(message)
 
+    def referred_to(self, name: str, node: Node) -> Path:
+        if not self.may_refer(self.folder / name):
+            raise node.error("class.outside", path=name)
+        return self.folder / name
+
     def text_of(self, path: Path, place: Place | None = None) -> str:
         self.files.append(path)
         return decode(read_file(path, place), str(path), self.encoding, self.add_warning)
 
-    def _tree(self, text: str, name: str, as_answers: bool) -> Node:
+    def tree_of_text(self, text: str, name: str, as_answers: bool) -> Node:
         if name.lower().endswith((".yaml", ".yml", ".json")) or text[:100].lstrip()[:2] in (
             '{"',
             "{\n",
         ):
             return parse_text(text, name)
         from attncalc.reading.pages.choice import page_or_problem
+        from attncalc.reading.worksheets import read_worksheet
 
+        if sheet := read_worksheet(text, name, self):
+            if not as_answers:
+                raise InputError("class.worksheet-alone", Place(name), path=name)
+            return sheet
         return page_or_problem(text, name, self, as_answers)
 
     def tree_of_file(self, path: Path, as_answers: bool = False) -> Node:
         self.folder = path.parent
-        return self._tree(self.text_of(path), str(path), as_answers)
+        return self.tree_of_text(self.text_of(path), str(path), as_answers)
 
     def tree_of_bytes(self, data: bytes, name: str, as_answers: bool = False) -> Node:
-        return self._tree(decode(data, name, self.encoding, self.add_warning), name, as_answers)
+        return self.tree_of_text(
+            decode(data, name, self.encoding, self.add_warning), name, as_answers
+        )
 
 
 def _without_fence(text: str) -> str:

@@ -11,7 +11,7 @@ from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar
 from attncalc.text import nearest, some_of
 
 TRUE, FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
-_MAY_BE_EMPTY = ("title", "description", "answers")
+_MAY_BE_EMPTY = ("title", "description", "answers", "student", "name", "id")
 _LARGEST_INTEGER = 2**63 - 1
 
 

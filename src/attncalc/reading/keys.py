@@ -93,7 +93,13 @@ PROBLEM_KEYS: Keys = {
     "format": Key("count", "The version of the file format."),
     **CHANGEABLE_KEYS,
     "compare": Key("compare", "Changes to work after the problem itself, each on its own."),
+    "student": Key("student", "Whose answers these are: a name, or a name and an id."),
     "answers": Key("answers", "For `check`: step id to a matrix, or to rows by token."),
+}
+
+STUDENT_KEYS: Keys = {
+    "name": Key("text", "The student's name."),
+    "id": Key("text", "The student's number, kept as text.", "number"),
 }
 
 INIT_KEYS: Keys = {

@@ -10,3 +10,6 @@ NUMBER_LENGTH = 400
 HEADS = 1024
 LAYERS = 256
 HEADS_IN_ALL_LAYERS = 16_384
+SUBMISSIONS = 5_000  # files in a class's folder or zip
+ZIPPED_FILE_BYTES = 5_000_000  # once unpacked
+ZIPPED_BYTES = 200_000_000  # all that is unpacked

@@ -4,9 +4,19 @@ import csv
 import io
 import re
 
-from attncalc.document import Cell, Document, Matrix, Table
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Heading,
+    Matrix,
+    Paragraph,
+    Student,
+    Table,
+    in_sequence,
+)
 from attncalc.render.medium import Medium
-from attncalc.text import visible
+from attncalc.text import as_text, visible
 
 _IN_PLACE_OF = {"hidden": "-inf", "zero": "0", "blank": ""}
 
@@ -22,20 +32,38 @@ def _cell(cell: Cell) -> str:
     return text if text[-1:].isdigit() else _text(text)
 
 
-def render(document: Document, medium: Medium) -> str:
-    tables = []
-    for block in document.blocks:
-        if isinstance(block, Matrix):
+def _written(rows: list[list[str]]) -> str:
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows(rows)
+    return stream.getvalue()
+
+
+def plain_rows(rows: list[list[str]]) -> str:
+    """One table of text, with no name above it."""
+    return _written([list(map(_text, row)) for row in rows])
+
+
+def _rows(block: Block, with_prose: bool) -> list[list[str]]:
+    match block:
+        case Matrix():
             lines = zip(block.row_labels, block.cells, strict=True)
             rows = [[_text(label), *map(_cell, cells)] for label, cells in lines]
-            tables.append([[_text(block.name)], ["", *map(_text, block.column_labels)], *rows])
-        elif isinstance(block, Table):
-            rows = [list(map(_text, row)) for row in (block.header, *block.rows)]
-            tables.append([[_text(block.name)], *rows])
-    stream = io.StringIO()
-    rows = [row for table in tables for row in ([], *table)][1:]
-    csv.writer(stream, lineterminator="\n").writerows(rows)
+            return [[_text(block.name)], ["", *map(_text, block.column_labels)], *rows]
+        case Table():
+            return [list(map(_text, row)) for row in ([block.name], block.header, *block.rows)]
+        case Student():
+            return [[label, ""] for label in block]
+        case Heading() if with_prose and (block.level < 3 or "=" in as_text(block.formula)):
+            return [[_text(f"{as_text(block.line)} {as_text(block.formula)}".strip())]]
+        case Paragraph() if with_prose:
+            return [[_text(as_text(block.line))]]
+    return []
+
+
+def render(document: Document, medium: Medium) -> str:
+    tables = (_rows(block, document.is_worksheet) for block in in_sequence(document.blocks))
+    text = _written([row for table in tables if table for row in ([], *table)][1:])
     if not medium.ascii_only:
-        return stream.getvalue()
+        return text
     charset = Medium(ascii_only=True).charset(document.language)
-    return "\n".join(map(charset.text, stream.getvalue().split("\n")))
+    return "\n".join(map(charset.text, text.split("\n")))

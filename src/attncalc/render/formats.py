@@ -17,6 +17,10 @@ class Format(NamedTuple):
     pictured: bool = False  # it draws attention weights
 
     @property
+    def is_picture(self) -> bool:
+        return ".svg" in self.suffixes
+
+    @property
     def is_array(self) -> bool:
         return self.takes in ("result", "steps")
 
@@ -30,6 +34,8 @@ FORMATS = {
         Format("latex", (".tex",)),
         Format("html", (".html", ".htm"), cell_workings=True, pictured=True),
         Format("svg", (".svg",), pictured=True),
+        Format("lines", (".svg",), pictured=True),
+        Format("mechanism", (".svg",)),
         Format("csv", (".csv",)),
         Format("npy", (".npy",), "result", 0),
         Format("npz", (".npz",), "steps", 0),

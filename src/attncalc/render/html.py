@@ -1,19 +1,36 @@
 """One HTML page that holds everything it needs, and may load nothing."""
 
+import json
 import re
 from base64 import b64encode
 from hashlib import sha256
 from html import escape
+from itertools import repeat
 from pathlib import Path
 
-from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Equation,
+    Heading,
+    Matrix,
+    Paragraph,
+    SideBySide,
+    Student,
+    Table,
+)
 from attncalc.locales import Language
-from attncalc.render import svg
+from attncalc.render import lines, svg
 from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.text import Line, as_text, visible
 
 _LINKED_UP_TO = 64  # tokens
+# A phone's keyboard for numbers may have no minus sign, so these are fields for text.
+_TYPED = (
+    'type="text" autocomplete="off" autocapitalize="off" spellcheck="false" enterkeyhint="next"'
+)
 
 
 def _text(text: str) -> str:
@@ -31,37 +48,49 @@ def _line(line: Line) -> str:
     return "".join(_math(t) if kind == "math" else forms[kind].format(_text(t)) for kind, t in line)
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Cell, field: str = "") -> str:
     attributes = f' class="{cell.role}"' if cell.role else ""
     if cell.heat is not None:
         attributes += ' style="background:{};color:{}"'.format(*heat_colours(cell.heat))
     if cell.working:
         attributes += f' tabindex="-1" data-working="{_text(as_text(cell.working))}"'
-    return f"<td{attributes}>{'' if cell.role == 'blank' else _text(cell.text)}</td>"
+    return f"<td{attributes}>{field if cell.role == 'blank' else _text(cell.text)}</td>"
 
 
-def _table(name: str, header: str, rows: list[str]) -> str:
+def _table(name: str, header: str, rows: list[str], attributes: str = "") -> str:
     body = "\n".join(f"<tr>{row}</tr>" for row in rows)
     return (
-        f'<div class="scroll"><table aria-label="{_text(name)}"><thead><tr>{header}</tr></thead>'
-        f"<tbody>\n{body}\n</tbody></table></div>"
+        f'<div class="scroll"><table aria-label="{_text(name)}"{attributes}>'
+        f"<thead><tr>{header}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
     )
 
 
-def _matrix(matrix: Matrix, number: int) -> str:
-    header = "".join(f'<th scope="col">{_text(label)}</th>' for label in matrix.column_labels)
+def _data(**values: object) -> str:
+    """Attributes for the page's script."""
+    return "".join(f' data-{name}="{escape(json.dumps(v))}"' for name, v in values.items() if v)
+
+
+def _matrix(matrix: Matrix, number: int, has_fields: bool) -> str:
+    def cell(row: str, column: str, content: Cell) -> str:
+        name = _text(f"{matrix.name}, {row}, {column}")
+        return _cell(content, f'<input {_TYPED} aria-label="{name}">' if has_fields else "")
+
+    columns = matrix.column_labels
+    header = "".join(f'<th scope="col">{_text(label)}</th>' for label in columns)
     rows = [
-        f'<th scope="row">{_text(label)}</th>{"".join(map(_cell, cells))}'
+        f'<th scope="row">{_text(label)}</th>{"".join(map(cell, repeat(label), columns, cells))}'
         for label, cells in zip(matrix.row_labels, matrix.cells, strict=True)
     ]
-    table = _table(matrix.name, f"<td></td>{header}", rows)
+    data = _data(id=matrix.id, sources=matrix.sources, turned=matrix.is_turned)
+    table = _table(matrix.name, f"<td></td>{header}", rows, data)
     table = table.replace('tabindex="-1"', 'tabindex="0"', 1)  # Tab stops at the first cell
     maps = svg.heat_maps([matrix])
-    linked = maps and max(len(matrix.cells), len(matrix.column_labels)) <= _LINKED_UP_TO
-    return f'<div class="figure" id="m{number}">{table}{svg.links(maps[0]) if linked else ""}</div>'
+    linked = maps and max(len(matrix.cells), len(columns)) <= _LINKED_UP_TO
+    anchor = f' id="m{number}"' if maps else ""
+    return f'<div class="figure"{anchor}>{table}{lines.inline(maps[0]) if linked else ""}</div>'
 
 
-def _block(block: Block, number: int) -> str:
+def _block(block: Block, number: int, has_fields: bool) -> str:
     match block:
         case Heading():
             detail = f" <small>{_text(block.detail)}</small>" if block.detail else ""
@@ -72,7 +101,21 @@ def _block(block: Block, number: int) -> str:
         case Equation():
             return f'<p class="equation">{_line(block.line)}</p>'
         case Matrix():
-            return _matrix(block, number)
+            return _matrix(block, number, has_fields)
+        case Student():
+            fields = (
+                f'<input id="{n}" {_TYPED}>' if has_fields else "<span></span>"
+                for n in ("name", "id")
+            )
+            labels = (
+                f"<label>{_text(t)} {field}</label>" for t, field in zip(block, fields, strict=True)
+            )
+            return f'<div class="student">{"".join(labels)}</div>'
+        case SideBySide():
+            groups = (
+                "".join(_block(b, number, has_fields) for b in group) for group in block.groups
+            )
+            return f'<div class="beside">{"".join(f"<section>{g}</section>" for g in groups)}</div>'
         case Table():
             kinds = [
                 "" if i in block.numeric else ' class="words"' for i in range(len(block.header))
@@ -96,23 +139,45 @@ def _grid_of_heads(blocks: list[Block]) -> str:
     return f'<nav class="heads">{"".join(tiles)}</nav>' if len(tiles) > 1 else ""
 
 
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _controls(document: Document) -> tuple[str, str]:
+    """What stands under the page, and its script."""
+    text = Language(document.language).text
+    if document.saves:
+        data = _data(
+            problem=document.saves,
+            saved=text("quiz.saved", file="{file}", blanks="{blanks}"),
+            invalid=text("quiz.not-a-number"),
+        )
+        button = f'<button id="save"{data}>{text("quiz.save")}</button>'
+        status = f'<span id="status" role="status">{text("quiz.save-how")}</span>'
+        return f"<footer>{button} {status}</footer>", _asset("worksheet.js")
+    if any(
+        c.working for b in document.blocks if isinstance(b, Matrix) for row in b.cells for c in row
+    ):
+        return f'<div id="working" role="status">{text("steps.point-at-a-cell")}</div>', _asset(
+            "html.js"
+        )
+    return "", ""
+
+
 def render(document: Document, medium: Medium) -> str:
     blocks = document.blocks
-    style, script = (
-        Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
-    )
-    parts = [_block(block, number) for number, block in enumerate(blocks)]
+    style = _asset("html.css") + (_asset("worksheet.css") if document.is_worksheet else "")
+    parts = [_block(block, number, bool(document.saves)) for number, block in enumerate(blocks)]
     sections = (
         i for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level > 1
     )
     parts.insert(next(sections, 0), _grid_of_heads(blocks))
-    body = "\n".join(parts)
+    body = "\n".join(filter(None, parts))
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-    panel = ""
-    if any(c.working for b in blocks if isinstance(b, Matrix) for row in b.cells for c in row):
+    panel, script = _controls(document)
+    if script:
         policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-        hint = _line(Language(document.language).say("steps.point-at-a-cell"))
-        panel = f'<div id="working" role="status">{hint}</div>\n<script>{script}</script>\n'
+        panel += f"\n<script>{script}</script>\n"
     return medium.markup(f"""<!DOCTYPE html>
 <html lang="{document.language}">
 <head>

@@ -3,7 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Equation,
+    Heading,
+    Matrix,
+    Paragraph,
+    SideBySide,
+    Student,
+    Table,
+)
 from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.render.tex import to_tex
@@ -77,17 +88,19 @@ def _cell(cell: Cell) -> str:
     if cell.role == "wrong":
         return rf"\textcolor{{{_TONES['bad']}}}{{\fbox{{{text}}}}}"
     if cell.role == "blank":
-        return r"\rule[-1.2ex]{0pt}{4ex}\underline{\hspace{3.5em}}"
+        return r"\rule[-1.2ex]{0pt}{4ex}\underline{\hspace{2.8em}}"
     return rf"\textit{{{text}}}" if cell.role == "follow" else text
 
 
-def _tabular(columns: str, header: list[str], rows: list[list[str]]) -> str:
+def _tabular(
+    columns: str, header: list[str], rows: list[list[str]], kind: str = "longtable"
+) -> str:
     head, *lines = (" & ".join(row) + r" \\*" for row in (header, *rows))
     if len(lines) > 20:
         lines = [line[:-1] for line in lines]  # a long table may break across pages
-    top = rf"\begin{{longtable}}[l]{{{columns}}}"
+    top = rf"\begin{{{kind}}}[{'l' if kind == 'longtable' else 't'}]{{{columns}}}"
     return "\n".join(
-        [top, r"\toprule", head, r"\midrule", *lines, r"\bottomrule", r"\end{longtable}"]
+        [top, r"\toprule", head, r"\midrule", *lines, r"\bottomrule", rf"\end{{{kind}}}"]
     )
 
 
@@ -95,7 +108,7 @@ def _width(text: str) -> int:
     return len(text) + len(re.findall(_CHINESE, text)) + 2
 
 
-def _matrix(matrix: Matrix) -> Iterator[str]:
+def _matrix(matrix: Matrix, kind: str = "longtable") -> Iterator[str]:
     widest = max(_width(cell.text) for row in matrix.cells for cell in row)
     widest = max(widest, 8, *map(_width, matrix.column_labels))
     count = max(1, (_PAGE_CHARACTERS - max(map(_width, matrix.row_labels))) // widest)
@@ -105,15 +118,34 @@ def _matrix(matrix: Matrix) -> Iterator[str]:
             [_text(label), *map(_cell, cells[start : start + count])]
             for label, cells in zip(matrix.row_labels, matrix.cells, strict=True)
         ]
-        yield _tabular("l" + "r" * (len(header) - 1), header, rows)
+        yield _tabular("l" + "r" * (len(header) - 1), header, rows, kind)
+
+
+def _boxed(group: list[Block]) -> str:
+    """One box, which no page break can part."""
+    lines: list[str] = []
+    for block in group:
+        if isinstance(block, Heading):
+            lines += [rf"\textbf{{{_line(block.line)}}}", _line(block.formula)]
+        else:
+            lines += _matrix(block, "tabular") if isinstance(block, Matrix) else _block(block)
+    body = "\\\\\n".join(filter(None, lines))
+    return rf"\begin{{tabular}}[t]{{@{{}}l@{{\qquad}}}}{body}\\[1ex]\end{{tabular}}"
 
 
 def _block(block: Block) -> Iterator[str]:
     match block:
+        case SideBySide():
+            yield rf"{{\small\lineskip=2ex {' '.join(map(_boxed, block.groups))}\par}}"
+        case Student():
+            yield r"\qquad ".join(
+                rf"{_text(label)}: \underline{{\hspace{{5cm}}}}" for label in block
+            )
         case Heading():
             parts = (_line(block.line), _line(block.formula))
             detail = rf" \quad{{\normalfont\small ({_text(block.detail)})}}" if block.detail else ""
             title = r" \quad ".join(filter(None, parts)) + detail
+            yield from [r"\clearpage"] * (block.level == 1)
             yield rf"\{'sub' * (block.level - 1)}section*{{{title}}}"
         case Paragraph():
             colour = _TONES.get(block.tone)

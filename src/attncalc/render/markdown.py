@@ -3,7 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Equation,
+    Heading,
+    Matrix,
+    Paragraph,
+    Student,
+    Table,
+    in_sequence,
+)
 from attncalc.render.medium import Medium
 from attncalc.render.tex import to_tex
 from attncalc.text import Line, visible
@@ -62,10 +73,12 @@ def _blocks(blocks: list[Block]) -> Iterator[str]:
                     for label, cells in zip(block.row_labels, block.cells, strict=True)
                 ]
                 yield _table(["", *block.column_labels], rows, range(1, len(rows[0])))
+            case Student():
+                yield from (_text(f"{label}: {'_' * 24}") for label in block)
             case Table():
                 yield _table(block.header, [list(map(_text, r)) for r in block.rows], block.numeric)
 
 
 def render(document: Document, medium: Medium) -> str:
-    text = "\n\n".join(_blocks(document.blocks))
+    text = "\n\n".join(_blocks(in_sequence(document.blocks)))
     return medium.markup(re.sub(r"(?m)^(- .*\n)\n(?=- )", r"\1", text)) + "\n"

@@ -4,18 +4,30 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from io import StringIO
+from itertools import zip_longest
 
 from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.table import Table as RichTable
 
-from attncalc.document import Block, Cell, Document, Equation, Heading, Matrix, Paragraph, Table
+from attncalc.document import (
+    Block,
+    Cell,
+    Document,
+    Equation,
+    Heading,
+    Matrix,
+    Paragraph,
+    Student,
+    Table,
+    in_sequence,
+)
 from attncalc.render.medium import Charset, Medium
 from attncalc.render.palette import heat_colours
-from attncalc.text import Line
+from attncalc.text import Line, words
 
 _BOLD, _DIM, _NONE = Style(bold=True), Style(dim=True), Style()
 _TONES = {
@@ -27,6 +39,7 @@ _TONES = {
 }
 _ROLES = {"": _NONE, "wrong": _TONES["bad"], "follow": _TONES["follow"]}
 _SIGNS = {"wrong": "✗ ", "follow": "~ "}
+_NARROWEST = 10  # of a column whose words wrap
 _NEWLINE = Segment.line()
 _ARROWS = ("→ ", "-> ")
 # A line may break at a space or after a Chinese character, but not before its punctuation.
@@ -185,9 +198,14 @@ class _Layout:
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         last = len(widths) - 1
         room = self.width - sum(widths[:-1]) - 3 * len(widths) - 1
-        if last not in table.numeric and 16 <= room < widths[-1]:  # words may wrap; numbers not
-            rows = [rows[0], *(line for row in rows[1:] for line in _folded(row, room))]
-            widths[-1] = max(cell_len(row[-1]) for row in rows)
+        if table.wraps:
+            for _ in range(widths[-1] - room):
+                widest = max(set(range(len(widths))) - set(table.numeric), key=widths.__getitem__)
+                widths[widest] -= widths[widest] > max(_NARROWEST, cell_len(rows[0][widest]))
+        elif last not in table.numeric and 16 <= room < widths[-1]:  # words may wrap; numbers not
+            widths[-1] = room
+        rows = [rows[0], *(line for row in rows[1:] for line in _folded(row, widths))]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
         def column(index: int) -> tuple[_Segments, list[_Segments]]:
             align = _right if index in table.numeric else _left
@@ -214,6 +232,9 @@ class _Layout:
                     yield from self._equation(block.line)
                 case Matrix():
                     yield from self._matrix(block)
+                case Student():
+                    line = "   ".join(f"{label}: {'_' * 24}" for label in block)
+                    yield from self._wrapped(self._spans(words(line)))
                 case Table():
                     yield from self._table(block)
             previous = block
@@ -231,13 +252,20 @@ def _column_blocks(widths: list[int], room: int) -> list[list[int]]:
     return blocks
 
 
-def _folded(row: list[str], room: int) -> list[list[str]]:
-    words = _words(row[-1])
-    lines = [
-        "".join(words[i] for i in b).rstrip()
-        for b in _column_blocks(list(map(cell_len, words)), room)
+def _lines(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    pieces = [
+        piece
+        for word in _words(text)
+        for piece in (chop_cells(word, width) if cell_len(word.rstrip()) > width else [word])
     ]
-    return [[*row[:-1], lines[0]], *([*[""] * (len(row) - 1), line] for line in lines[1:])]
+    blocks = _column_blocks(list(map(cell_len, pieces)), width)
+    return ["".join(pieces[index] for index in block).rstrip() for block in blocks]
+
+
+def _folded(row: list[str], widths: list[int]) -> list[list[str]]:
+    return [list(line) for line in zip_longest(*map(_lines, row, widths), fillvalue="")]
 
 
 def render(document: Document, medium: Medium) -> str:
@@ -246,5 +274,5 @@ def render(document: Document, medium: Medium) -> str:
         file=text, width=medium.width, height=25, color_system=colours, legacy_windows=False
     )
     layout = _Layout(console, medium.charset(document.language))
-    console.print(Segments(layout.segments(document.blocks)), crop=False)
+    console.print(Segments(layout.segments(in_sequence(document.blocks))), crop=False)
     return text.getvalue()

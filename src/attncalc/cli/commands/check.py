@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
-from attncalc.messages import InputError
+from attncalc.cli.terminal import Terminal
+from attncalc.messages import InputError, Message
 
 
 def _tolerance(name: str, text: str | None) -> float:
@@ -22,6 +23,8 @@ def command(
     answers: Annotated[o.Text, o.argument("ANSWERS")] = None,
     hint: Annotated[bool, o.flag("--hint")] = False,
     explain: Annotated[bool, o.flag("--explain")] = False,
+    gradebook: Annotated[o.Text, o.text("--gradebook", "FILE")] = None,
+    feedback: Annotated[o.Text, o.text("--feedback", "FOLDER")] = None,
     atol: Annotated[o.Text, o.text("--atol", "X")] = None,
     rtol: Annotated[o.Text, o.text("--rtol", "X")] = None,
     query: Annotated[o.Text, o.text("--query", "TOKEN")] = None,
@@ -47,13 +50,14 @@ def command(
     from attncalc.cli.destination import Destination
     from attncalc.marking.ranges import Fixed
     from attncalc.marking.report import Reporter
-    from attncalc.marking.submissions import Marker
+    from attncalc.marking.submissions import Marker, Options
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
     from attncalc.solve.view import View
 
     terminal, context = ctx.obj, Context(encoding, batch)
     destination = Destination(terminal, format_name, as_json, output)
+    display = destination.display(decimals, None, explain, full=False)
     keys = o.overrides(
         causal=causal,
         heads=heads,
@@ -63,25 +67,51 @@ def command(
         layout=layout,
     )
     fixed = Fixed(_tolerance("--atol", atol), _tolerance("--rtol", rtol)) if atol or rtol else None
-    marker = Marker(
-        context, keys, fixed, query, View("run", None, head, layer, step), terminal.tell
-    )
-    is_class = os.path.isdir(answers or file or "")  # noqa: PTH112 (Path's raises on a long name)
-    loaded = None
-    if answers or not is_class:
-        loaded = load(inputs.tree_of(file, context, "check", terminal), context, keys)
-    piped = inputs.tree_of("-", context, "check", terminal, True) if answers == "-" else None
+    options = Options(fixed, query, View("run", None, head, layer, step), terminal.tell)
+    handed_in = answers or file or ""
+    # os.path.isdir, since Path's raises on a long name.
+    has_originals = bool(answers) and os.path.isdir(file or "")  # noqa: PTH112
+    is_class = has_originals or os.path.isdir(handed_in) or handed_in.lower().endswith(".zip")  # noqa: PTH112
+    marker = None
+    if not has_originals and (answers or not is_class):
+        marker = Marker(
+            load(inputs.tree_of(file, context, "check", terminal), context, keys), options
+        )
     terminal.warn(context.warnings if answers else ())
-    if loaded and not is_class:
-        marking = marker.mark(loaded, piped or (Path(answers) if answers else None))
+    if marker and not (is_class or gradebook or feedback):
+        piped = inputs.tree_of("-", context, "check", terminal, True) if answers == "-" else None
+        marking = marker.mark(piped or (Path(answers) if answers else None))
         destination.protect(context.files)
-        display = destination.display(decimals, None, explain, full=False)
         destination.send(Reporter(marking, display, hint).output())
         return int(marking.first_wrong is not None)
 
-    from attncalc.marking.classroom import class_output, exit_status
+    from attncalc.classroom import report
+    from attncalc.classroom.grading import Grader
+    from attncalc.classroom.originals import Original, originals_in
 
-    results = marker.mark_class(loaded, Path(answers or file or ""))
+    originals = [Original(marker)] if marker and answers else []
+    if has_originals:
+        originals = originals_in(Path(file or ""), context, keys, options)
+    rows = Grader(originals, Path(handed_in), context, keys, options).grade()
     destination.protect(context.files)
-    destination.send(class_output(results, terminal.language, hint))
-    return int(exit_status(results))
+    if gradebook:
+        _write_gradebook(Path(gradebook), report.gradebook(rows), context.files, terminal)
+    if feedback:
+        destination.send_each(Path(feedback), report.feedback(rows, display, hint), context.files)
+        terminal.tell("note", Message("class.wrote-feedback", count=len(rows), path=feedback))
+        if not output and destination.format.name != "json":  # --format was for the reports
+            destination = Destination(terminal, None, False)
+    destination.send(report.class_output(rows, terminal.language, hint))
+    return report.exit_status(rows)
+
+
+def _write_gradebook(
+    path: Path, rows: list[list[str]], inputs: list[Path], terminal: Terminal
+) -> None:
+    from attncalc.cli.files import write_text
+    from attncalc.render.csv import plain_rows
+
+    if path.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError("class.gradebook-suffix", path=path)
+    write_text(path, plain_rows(rows), inputs)
+    terminal.tell("note", Message("class.wrote-gradebook", path=path))

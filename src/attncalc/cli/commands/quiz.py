@@ -14,14 +14,26 @@ from attncalc.render.medium import Medium
 if TYPE_CHECKING:
     from attncalc.quiz.papers import Papers
 
-TOPIC_NAMES = ("score", "softmax", "mix", "qkv", "causal", "multihead", "rope", "grouped", "decode")
+TOPIC_NAMES = (
+    "score",
+    "softmax",
+    "mix",
+    "qkv",
+    "causal",
+    "multihead",
+    "rope",
+    "grouped",
+    "decode",
+    "simple",
+)
 SIZES = ("small", "medium", "large")
 
 
 def command(
     ctx: typer.Context,
-    topic: Annotated[str, o.one_of("--topic", TOPIC_NAMES)] = "qkv",
-    size: Annotated[str, o.one_of("--size", SIZES)] = "medium",
+    file: o.File = None,
+    topic: Annotated[o.Text, o.one_of("--topic", TOPIC_NAMES)] = None,
+    size: Annotated[o.Text, o.one_of("--size", SIZES)] = None,
     seed: Annotated[o.Whole, o.whole("--seed", 0)] = None,
     count: Annotated[o.Whole, o.whole("--count", 1, 1000)] = None,
     output: Annotated[o.Text, o.text("--output", "FOLDER")] = None,
@@ -31,26 +43,41 @@ def command(
     as_json: o.Json = False,
     lang: o.Lang = None,
     ascii_only: o.Ascii = False,
+    encoding: o.Encoding = None,
 ) -> int:
-    from attncalc.cli import streams
+    from attncalc.cli import inputs, streams
     from attncalc.cli.destination import Destination
-    from attncalc.quiz.draws import draw
+    from attncalc.quiz.draws import draw, own_exercise
     from attncalc.quiz.papers import Papers
+    from attncalc.reading.context import Context
+    from attncalc.reading.loading import load
 
     terminal, destination = ctx.obj, Destination(ctx.obj, format_name, as_json)
     chosen = destination.format.name if format_name or as_json else None
     others = {"--output": output, "--count": count, "--key": key, "--format": chosen}
     for name in (name for name, value in others.items() if value and interactive):
         raise InputError("cli.clash", first="--interactive", second=name)
+    drawing = {"--topic": topic, "--size": size, "--seed": seed, "--count": count}
+    for name in (name for name, value in drawing.items() if file and value is not None):
+        raise InputError("cli.clash", first=file, second=name)
     if (count or 1) > 1 and not output:
         raise InputError("cli.needs-option", option="--count", needed="--output")
     if chosen == "svg" and (output or not key):  # only a key has weights to draw
         error = InputError("read.not-a-choice", key="--format", text=chosen)
         raise error.suggest("read.choices", names=", ".join(o.TEXT_FORMATS))
-    if key and seed is None and not output:
+    if key and seed is None and not output and not file:
         raise InputError("cli.needs-option", option="--key", needed="--seed")
     seed = int.from_bytes(os.urandom(2)) if seed is None else seed
-    papers = [Papers(draw(topic, size, seed, n + 1, terminal.language)) for n in range(count or 1)]
+    if file:
+        context = Context(encoding)
+        loaded = load(inputs.tree_of(file, context, "quiz", terminal), context)
+        terminal.warn(context.warnings)
+        papers = [Papers(own_exercise(loaded, terminal.language))]
+    else:
+        papers = [
+            Papers(draw(topic or "qkv", size or "medium", seed, number + 1, terminal.language))
+            for number in range(count or 1)
+        ]
     if interactive:
         from attncalc.quiz.tutor import Tutor
 
@@ -71,7 +98,8 @@ def command(
 def _write_folder(
     papers: list["Papers"], output: str, chosen: str | None, terminal: Terminal
 ) -> None:
-    from attncalc.cli.files import write_new_files
+    from attncalc.cli.files import write_new_files, write_text
+    from attncalc.quiz.papers import for_printing
 
     folder, paper = Path(output), FORMATS[chosen if chosen and chosen != "json" else "markdown"]
     if folder.suffix.lower() in (
@@ -88,5 +116,9 @@ def _write_folder(
             f"quiz-{number:0{digits}}", chosen == "json", paper.suffixes[0]
         ).items()
     }
+    printable = FORMATS["latex" if chosen == "latex" else "html"]
+    whole = f"worksheets{printable.suffixes[0]}"
+    text = render(for_printing(papers), printable.name, medium)
     write_new_files(output, files)
-    terminal.tell("note", Message("quiz.wrote", count=len(papers), path=folder))
+    write_text(folder / whole, text)  # it holds no one's answers, and a larger --count changes it
+    terminal.tell("note", Message("quiz.wrote", count=len(papers), path=folder, printable=whole))

@@ -14,7 +14,9 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
     source = o.argument("FILE")
     if numbers:
         source = o.argument("FILE | NUMBER...")
-    formats = o.one_of("--format", o.ALL_FORMATS if pictures else o.TEXT_FORMATS, "svg")
+    formats = o.one_of(
+        "--format", o.ALL_FORMATS if pictures else (*o.TEXT_FORMATS, "mechanism"), "svg lines"
+    )
 
     def command(
         ctx: typer.Context,

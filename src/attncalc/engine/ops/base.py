@@ -67,6 +67,10 @@ class Op:
     def parameters(self) -> list[Parameter]:
         return []
 
+    def table(self, at: Region) -> Array | None:
+        """A number for each cell that the op holds and does not learn, such as a mask."""
+        return None
+
     def may_hide(self, at: Region, *inputs: Array) -> Array | bool:
         """Where -inf in the result marks a hidden cell, and is no overflow."""
         return False

@@ -67,6 +67,9 @@ class AddBias(Adjustment):
 
     bias: Array
 
+    def table(self, at: Region) -> Array | None:
+        return np.broadcast_to(at.of(self.bias), (len(at.rows), len(at.columns)))
+
     def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
         bias = at.of(self.bias)
         return calc.add(scores, calc.take(np.where(bias == HIDDEN, 0, bias)))
@@ -108,6 +111,11 @@ class Mask(Adjustment):
         if self.keep is not None:
             seen &= at.of(self.keep)
         return seen
+
+    def table(self, at: Region) -> Array | None:
+        is_causal = self.keep is None and self.left is None and self.right == 0
+        is_usual = self.offset == len(at.columns) - len(at.rows)  # the queries are the last keys
+        return None if is_causal and is_usual else self.visible(at).astype(float)
 
     def blind_rows(self, queries: int, keys: int) -> list[int]:
         rows = []

@@ -57,6 +57,9 @@ class Drop(Elementwise):
     keep: Array | None
     stream: tuple[int, int, int]  # seed, layer, head
 
+    def table(self, at: Region) -> Array | None:
+        return self.survivors(at).astype(float)
+
     def survivors(self, at: Region) -> Array:
         if self.keep is not None:
             return np.broadcast_to(at.of(self.keep), (len(at.rows), len(at.columns)))

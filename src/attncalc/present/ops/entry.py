@@ -1,11 +1,12 @@
 """What is said of an op. Each has one entry, with its formula, its sentence and its working."""
 
 from collections.abc import Iterable
+from itertools import chain, repeat
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import numpy as np
 
-from attncalc.document import Block, Heading, Paragraph
+from attncalc.document import Block, Heading, Paragraph, Source
 from attncalc.engine import Step
 from attncalc.engine.ops.base import Op
 from attncalc.present.display import Display
@@ -14,6 +15,8 @@ from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
 from attncalc.text import Line, math, shape_text, words
 
+ROW, COLUMN = Source("", "row", "all"), Source("", "all", "column")
+KEY_ROW = Source("", "column", "all")  # the row of the key whose column the cell is in
 AnOp = TypeVar("AnOp", bound=Op)
 ENTRIES: dict[type[Op], type["Entry[Any]"]] = {}
 
@@ -24,6 +27,8 @@ class Entry(Generic[AnOp]):
     formula: ClassVar[str]  # {0} and {1} are the symbols of the step's inputs
     sentence: ClassVar[str]  # a key in locales/ops.txt; {name} is the step's name
     given: ClassVar[tuple[str, str] | None] = None  # a letter of the formula, and the op's field
+    # Of each input, the cells that one cell is worked from. By default, the same cell.
+    reads: ClassVar[tuple[Source, ...]] = ()
     by_row: ClassVar[bool] = False  # its working is told for a row as a whole
     has_equations: ClassVar[bool] = True
     always_explained: ClassVar[bool] = False
@@ -59,6 +64,22 @@ class Entry(Generic[AnOp]):
             letter, field = self.given
             setting = w.writer.chain(math(letter), w.number(getattr(self.op, field)))
             yield Paragraph(self.say("steps.as-given", setting=setting), "note")
+
+    def rules(self, w: Working) -> Iterable[Line]:
+        """What a worksheet must say besides the formula."""
+        if self.given:
+            letter, field = self.given
+            yield self.say(
+                "quiz.setting",
+                setting=w.writer.chain(math(letter), w.number(getattr(self.op, field))),
+            )
+
+    def sources(self) -> tuple[Source, ...]:
+        if self.op.copied_from() is not None:
+            return ()
+        ids = [*self.step.inputs, *(f"{self.step.id}:{p.symbol}" for p in self.op.parameters())]
+        reads = chain(self.reads, repeat(Source("")))
+        return tuple(how._replace(id=name) for name, how in zip(ids, reads, strict=False))
 
     def labels(self, row: int, column: int) -> list[str]:
         label = self.notation.label

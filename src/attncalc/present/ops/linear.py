@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from attncalc.document import Block, Heading, Paragraph
+from attncalc.document import Block, Heading, Paragraph, Source
 from attncalc.engine import Array
 from attncalc.engine.ops import linear
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
 from attncalc.present.notation import symbol
-from attncalc.present.ops.entry import AnOp, Entry
+from attncalc.present.ops.entry import COLUMN, KEY_ROW, ROW, AnOp, Entry
 from attncalc.present.tables import matrix_blocks
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
@@ -44,6 +44,7 @@ class _Product(Entry[AnOp]):
 
 class _Project(_Product[linear.Project]):
     formula, sentence = "{0}·{1}", "{name}"
+    reads = (ROW, COLUMN, COLUMN)
 
     def right_side(self, inputs: list[str]) -> str:
         weight, *bias = (parameter.symbol for parameter in self.op.parameters())
@@ -58,6 +59,7 @@ class _Project(_Product[linear.Project]):
 
 class _Dot(_Product[linear.Dot]):
     formula, sentence = "{0}·{1}ᵀ", "dot"
+    reads = (ROW, KEY_ROW)
 
     def settings(self, w: Working) -> Iterable[Block]:
         source = self.notation.plan[self.step.inputs[0]]
@@ -77,6 +79,7 @@ class _Dot(_Product[linear.Dot]):
 
 class _Additive(Entry[linear.Additive]):
     formula, sentence = "w_a·tanh(q_i + k_j)", "additive"
+    reads = (ROW, KEY_ROW, Source("", "all", "all"))
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         q, k = w.input(self.step, row), w.input(self.step, column, 1)
@@ -91,6 +94,7 @@ class _Additive(Entry[linear.Additive]):
 
 class _Mix(_Product[linear.Mix]):
     formula, sentence, by_row = "{0}·{1}", "mix", True
+    reads = (ROW, COLUMN)
 
     def _values(self, w: Working) -> Array:
         return w.whole(self.step.inputs[1])

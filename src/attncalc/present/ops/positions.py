@@ -9,7 +9,7 @@ from attncalc.document import Block, Paragraph
 from attncalc.engine.ops import positions
 from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq
-from attncalc.present.ops.entry import Entry
+from attncalc.present.ops.entry import ROW, Entry
 from attncalc.present.ops.scores import AdjustmentEntry
 from attncalc.present.working import Working
 from attncalc.text import Line, math, subscript
@@ -23,6 +23,9 @@ def _angle(w: Working, angle: float) -> Any:
 
 class _Waves(Entry[_WaveOp]):
     """The working of a row starts from its position and its angles."""
+
+    def rules(self, w: Working) -> Iterable[Line]:
+        yield self.purpose()
 
     def position(self, row: int) -> int:
         return row + getattr(self.op, "offset", 0)
@@ -57,6 +60,7 @@ class _Sinusoid(_Waves[positions.Sinusoid]):
 
 class _Rotate(_Waves[positions.Rotate]):
     formula, sentence = "rotate({0}, θ)", "rope-half"
+    reads = (ROW,)
 
     def purpose(self, **arguments: object) -> Line:
         return self.say(f"ops.{self.op.pairing}", base=f"{self.op.base:g}", width=self.op.width)
@@ -83,6 +87,11 @@ class _Alibi(AdjustmentEntry[positions.Alibi]):
 
     def purpose(self, **arguments: object) -> Line:
         return super().purpose(exponent=f"{self.op.exponent:g}")
+
+    def rules(self, w: Working) -> Iterable[Line]:
+        yield self.purpose()
+        if self.op.offset:
+            yield self.say("quiz.offset", offset=self.op.offset)
 
     def settings(self, w: Working) -> Iterable[Block]:
         yield Paragraph(w.writer.chain(math("m"), self.op.slope(w.calc)[0, 0]), "note")

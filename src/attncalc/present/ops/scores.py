@@ -31,6 +31,9 @@ class _DivideByRoot(AdjustmentEntry[scores.DivideByRoot]):
         root = w.writer.chain(math("√d_k"), eq.root(self.op.d_k), w.calc.root(self.op.d_k)[0, 0])
         yield Paragraph(self.say("steps.scale-root", root=root), "note")
 
+    def rules(self, w: Working) -> Iterable[Line]:
+        yield self.say("quiz.setting", setting=math(f"d_k = {self.op.d_k}"))
+
     def of_score(self, w: Working, score: Any, at: Region) -> list[Any]:
         roots = eq.root(self.op.d_k), w.calc.root(self.op.d_k)[0, 0]
         return [eq.over(score, root) for root in roots]

@@ -13,7 +13,7 @@ from attncalc.engine.ops import weights
 from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
-from attncalc.present.ops.entry import AnOp, Entry
+from attncalc.present.ops.entry import ROW, AnOp, Entry
 from attncalc.present.tables import matrix_blocks, tiny_note
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
@@ -32,7 +32,7 @@ class _Shares(NamedTuple):
 
 
 class _Normalize(Entry[AnOp]):
-    by_row = True
+    by_row, reads = True, (ROW,)
     _last: tuple[int, _Shares] | None = None
 
     def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:

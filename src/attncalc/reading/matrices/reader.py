@@ -187,7 +187,7 @@ class MatrixReader:
         name = fields.text("file")
         if "\0" in name or not name.isprintable():
             raise fields["file"].error("read.no-file", path=name)
-        path, place = self.context.folder / name, fields["file"].place
+        path, place = self.context.referred_to(name, fields["file"]), fields["file"].place
         suffix = path.suffix.lower()
         if suffix not in (*array_files.SUFFIXES, ".csv", ".tsv", ".txt"):
             raise fields["file"].error("matrix.file-type", path=name)

@@ -1,0 +1,1 @@
+"""Marking a class: its files, their exercises, and the table, gradebook and feedback."""

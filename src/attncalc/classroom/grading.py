@@ -1,0 +1,229 @@
+"""Mark each file that was handed in. One bad file never stops the rest."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from attncalc.classroom.collecting import Collector, HandedIn
+from attncalc.classroom.originals import PROBLEM_SUFFIXES, Original, Question, find_original
+from attncalc.locales import catalogue
+from attncalc.marking.points import blanks, points
+from attncalc.marking.submissions import Marker, Options
+from attncalc.marking.verdicts import Marking
+from attncalc.messages import InputError, Message, Place, as_input_error
+from attncalc.reading.context import Context
+from attncalc.reading.fields import Fields
+from attncalc.reading.keys import STUDENT_KEYS
+from attncalc.reading.loading import load
+from attncalc.reading.syntax.decoding import decode
+from attncalc.reading.syntax.tree import Entries, Node, Scalar
+from attncalc.reading.worksheets import read_worksheet
+from attncalc.text import some_of
+
+Status = Literal["correct", "wrong", "incomplete", "altered", "unreadable"]
+FEEDBACK = ".feedback"  # before the suffix of a report's name
+_ARRAYS = (".npz", ".npy")
+_ANSWER_FILES = (*PROBLEM_SUFFIXES, *_ARRAYS)
+_NEVER_TEXT = (".pdf", ".jpg", ".jpeg", ".png", ".heic", ".doc", ".docx", ".xls", ".xlsx", ".ods")
+_SYSTEM_FILE = r"(?i)(^|/)(\.(?!\.?/)|__MACOSX/|~\$|Thumbs\.db$|desktop\.ini$)"
+_UNATTEMPTED = ("check.nothing", "check.no-answers")
+
+
+class Submission(NamedTuple):
+    file: str
+    student: str = ""
+    id: str = ""
+    exercise: str = ""
+    max_points: int = 0
+    marking: Marking | None = None
+    error: InputError | None = None
+    is_altered: bool = False
+    is_answers: bool = True  # as opposed to a photograph, say
+
+    @property
+    def points(self) -> float:
+        return points(self.marking) if self.marking else 0
+
+    @property
+    def is_blank(self) -> bool:
+        return self.error is not None and self.error.message.key in _UNATTEMPTED
+
+    @property
+    def status(self) -> Status:
+        if not self.marking and not self.is_blank:
+            return "unreadable"
+        if self.is_altered:
+            return "altered"
+        if self.marking and self.marking.first_wrong:
+            return "wrong"
+        return "correct" if self.marking and not blanks(self.marking) else "incomplete"
+
+    @property
+    def first_wrong(self) -> str:
+        first = self.marking and self.marking.first_wrong
+        return first.step.id if first else ""
+
+    @property
+    def mistakes(self) -> list[str]:
+        marks = self.marking.marks if self.marking else []
+        return list(dict.fromkeys(name for mark in marks for name in mark.diagnosis.likeliest))
+
+
+def _is_own_output(text: str) -> bool:
+    """A gradebook, a class's table, or `check --json`."""
+    titles = "|".join(catalogue("class")["title"])
+    return bool(
+        re.match(rf"\W*(student\W+id\W+file\W+exercise|({titles})\W*\n)", text[:200])
+        or re.search(rf"(<title>|\\section\*{{)({titles})[<}}]", text[:1000])
+        or re.match(r'\W*format": 1,\s*"command": "check"', text[:200])
+    )
+
+
+def _stated_student(root: Node | None) -> dict[str, str]:
+    node = root.get("student") if isinstance(root, Entries) else None
+    if node is None or isinstance(node, Scalar):
+        return {"student": node.text.strip()} if node and node.text and not node.is_null else {}
+    fields = Fields(node, STUDENT_KEYS, "student")
+    stated = {"student": fields.text("name"), "id": fields.text("id")}
+    return {key: text for key, text in stated.items() if text}
+
+
+def _owners(files: list[HandedIn]) -> dict[str, str]:
+    """By file, the student's folder: the first one that does not hold every file."""
+    folders = [PurePosixPath(file.name).parts[:-1] for file in files]
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    return {
+        # Moodle adds its own number and the kind of submission to the student's name.
+        file.name: re.sub(r"_\d+_assignsubmission_\w*$", "", "".join(parts[shared : shared + 1]))
+        for file, parts in zip(files, folders, strict=True)
+    }
+
+
+class Grader(NamedTuple):
+    originals: list[Original]  # with none, each file holds its own problem
+    handed_in: Path
+    context: Context  # gathers every file that is read
+    overrides: Mapping[str, str]
+    options: Options
+
+    def _context(self, file: HandedIn) -> Context:
+        context = self.context.for_another_file()
+        context.folder = file.path.parent if file.path else Path()
+        if not file.path or "/" in file.name or self.originals[1:]:
+            # Or `answers: {file: ../keys/quiz-01.yaml}` would get full marks.
+            own = os.path.realpath(context.folder)
+            context.may_refer = lambda p: (
+                bool(file.path) and Path(os.path.realpath(p)).is_relative_to(own)
+            )
+        return context
+
+    def _text(self, file: HandedIn, context: Context) -> str:
+        if file.suffix in (*_NEVER_TEXT, *_ARRAYS):
+            raise InputError("class.not-answers")
+        return decode(file.read(), file.place, context.encoding, context.add_warning)
+
+    def _tree(self, file: HandedIn, text: str, context: Context) -> Node:
+        if file.suffix in (".html", ".htm"):
+            raise InputError("class.web-page")
+        if file.suffix not in (".csv", ".tsv"):
+            return context.tree_of_text(text, file.place, as_answers=bool(self.originals))
+        if self.originals and (sheet := read_worksheet(text, file.place, context)):
+            return sheet
+        raise InputError("class.not-answers")
+
+    def _graded(self, file: HandedIn, owner: str) -> Submission | None:
+        """None for this command's own output."""
+        context, root = self._context(file), None
+        row = Submission(file.name, owner, is_answers=file.suffix in _ANSWER_FILES)
+        try:
+            if not (file.path and file.suffix in _ARRAYS and self.originals):
+                if _is_own_output(text := self._text(file, context)):
+                    return None
+                root = self._tree(file, text, context)
+            row = row._replace(
+                is_answers=row.is_answers
+                or (isinstance(root, Entries) and bool(root.get("answers")))
+            )
+            try:
+                row = row._replace(**_stated_student(root))  # type: ignore[arg-type]
+            except InputError as error:
+                self.options.tell("warning", error)
+            if self.originals:
+                question = Question(root, context, self.overrides)
+                original = find_original(self.originals, question, file.name, root, context)
+                row = row._replace(exercise=original.name, max_points=len(original.marker.homework))
+                row = row._replace(is_altered=original.likeness(question) not in (None, 1))
+                marking = original.marker.mark(root or file.path, context)
+                marking = marking._replace(asked=original.marker.homework)
+            else:
+                assert root is not None
+                marking = Marker(load(root, context, self.overrides), self.options).mark()
+            row = row._replace(marking=marking, max_points=len(marking.asked), is_answers=True)
+        except Exception as failure:
+            row = row._replace(error=(found := as_input_error(failure)))
+            found.message.place = found.message.place or Place(file.place)
+        self.context.files.extend([file.path] if file.path else [])
+        return row
+
+    def _known(self) -> set[tuple[int, int]]:
+        """The originals and their data, and the file that the shell is writing the output to."""
+        found = set()
+        for path in [*self.context.files, Path("/dev/stdout"), Path("/dev/stderr")]:
+            with suppress(OSError):
+                found.add(((stat := path.stat()).st_dev, stat.st_ino))
+        return found
+
+    def _files(self) -> list[HandedIn]:
+        known, files = self._known(), []
+        for file in Collector(self.handed_in).files(
+            bool(self.originals) or self.handed_in.is_file()
+        ):
+            with suppress(OSError):
+                if file.path and ((stat := file.path.stat()).st_dev, stat.st_ino) in known:
+                    continue
+            files.append(file)
+        self.context.files.append(self.handed_in)
+        return files
+
+    def _note(self, key: str, names: list[str]) -> None:
+        if names:
+            self.options.tell("note", Message(key, names=some_of(names, 200)))
+
+    def grade(self) -> list[Submission]:
+        files = self._files()
+        self._note("class.system-files", [f.name for f in files if re.search(_SYSTEM_FILE, f.name)])
+        files = [file for file in files if not re.search(_SYSTEM_FILE, file.name)]
+        reports = [file for file in files if PurePosixPath(file.name).stem.endswith(FEEDBACK)]
+        files = [file for file in files if file not in reports]
+        owners = _owners([f for f in files if "/" in f.name or f.suffix in _ANSWER_FILES] or files)
+        graded = [(file, self._graded(file, owners.get(file.name, ""))) for file in files]
+        self._note(
+            "class.own-output", [f.name for f in reports + [f for f, row in graded if not row]]
+        )
+        rows = [row for _, row in graded if row]
+        # Someone who hands in only a photograph still needs a row in the gradebook.
+        answered = {owners.get(row.file) for row in rows if row.is_answers} - {"", None}
+        extras = [
+            row.file
+            for row in rows
+            if not row.is_answers and (owners.get(row.file) in answered or not self.originals)
+        ]
+        self._note("check.skipped", extras)
+        rows = [row for row in rows if row.file not in extras]
+        for row in rows:
+            if row.error:
+                self.options.tell("error" if row.is_answers else "warning", row.error)
+        if not any(row.is_answers for row in rows):
+            raise InputError(
+                "check.empty-folder", path=self.handed_in, suffixes=", ".join(_ANSWER_FILES)
+            )
+        people = Counter(row.id or row.student for row in rows if row.marking)
+        self._note("class.twice", [name for name, count in people.items() if name and count > 1])
+        usual = {len(original.marker.homework) for original in self.originals}
+        most = usual.pop() if len(usual) == 1 else 0
+        return [row._replace(max_points=row.max_points or most) for row in rows]

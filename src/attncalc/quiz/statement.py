@@ -1,0 +1,90 @@
+"""An exercise in words and matrices: all that is needed to work it, and none of its answers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attncalc.document import Block, Heading, Paragraph, SideBySide
+from attncalc.engine import Arithmetic, Array, Step, evaluate, kinds
+from attncalc.engine.builder import unscaled_reason
+from attncalc.present.display import DEFAULT_DECIMALS, Display
+from attncalc.present.givens import given_matrices, input_values, parameter_groups
+from attncalc.present.notation import Notation
+from attncalc.present.ops import entry_of
+from attncalc.present.tables import matrix_blocks
+from attncalc.present.working import Working
+from attncalc.quiz.draws import Exercise
+from attncalc.text import Line, as_text, joined
+
+_MOST_DECIMALS = 8
+
+
+def typed_decimals(exercise: Exercise) -> int:
+    """As many as the given numbers have, or the default if some never end."""
+    matrices = given_matrices(exercise.plan)
+    numbers = np.concatenate([matrix.ravel() for matrix in matrices])
+    enough = (n for n in range(_MOST_DECIMALS + 1) if (numbers.round(n) == numbers).all())
+    return next(enough, DEFAULT_DECIMALS)
+
+
+class Statement:
+    def __init__(self, exercise: Exercise, decimals: int) -> None:
+        self.exercise, self.decimals = exercise, decimals
+        self.problem, self.plan, self.asked, language = exercise
+        self.notation = Notation(self.problem, self.plan, language)
+        self.say = self.notation.say
+        self.display = Display(language, usual_decimals=typed_decimals(exercise))
+
+    def within(self, step: Step, name: Line) -> Line:
+        if step.head:
+            head = self.say("steps.head", head=step.head, heads=step.part.heads)
+            name = self.say("steps.within", section=head, name=name)
+        if len(self.problem.layers) > 1:
+            name = self.say("steps.layer-part", layer=step.layer, part=name)
+        return name
+
+    def heading(self, step: Step) -> Heading:
+        heading = entry_of(step, self.notation).heading()
+        return heading._replace(line=self.within(step, heading.line))
+
+    def _rules(self) -> Iterator[Line]:
+        working = Working(evaluate(self.plan, Arithmetic()), self.notation, DEFAULT_DECIMALS, False)
+        for step in self.plan:
+            part, entry = step.part, entry_of(step, self.notation)
+            if step.head:
+                key = "quiz.heads" if part.kv_heads == part.heads else "quiz.grouped"
+                key = "quiz.own-heads" if len(part.projections) > 1 else key
+                yield self.say(key, heads=part.heads, kv_heads=part.kv_heads)
+            if step.kind is kinds.WEIGHTS and step.inputs and unscaled_reason(self.problem, part):
+                yield self.say("quiz.unscaled")
+            if step.name == "masked" and step.op.table(step.whole()) is None:
+                yield self.say("quiz.causal")
+            if step.kind is kinds.Q_ROTATED and part.offset:
+                yield self.say("quiz.offset", offset=part.offset)
+            yield from entry.rules(working)
+            if step.inputs and step.op.computes and step not in self.asked:
+                yield (*self.heading(step).formula, *self.say("quiz.full-stop"))
+
+    def _table(self, step: Step, heading: Heading, values: Array) -> list[Block]:
+        labels = self.notation.margins(step, range(len(values)))
+        turn = self.notation.transposed
+        return [
+            heading,
+            *matrix_blocks(as_text(heading.line), values, labels, self.display, turn=turn),
+        ]
+
+    def _givens(self) -> Iterator[list[Block]]:
+        for step in self.plan:
+            if not step.inputs and not step.op.computes:
+                yield self._table(step, self.heading(step), input_values(step))
+        for step in self.plan:
+            for caption, *rest in parameter_groups(step, self.notation, self.display):
+                assert isinstance(caption, Paragraph)
+                yield [caption._replace(line=self.within(step, caption.line)), *rest]
+            if (table := step.op.table(step.whole())) is not None:
+                name = self.within(step, self.say(f"quiz.table-{step.name}"))
+                yield self._table(step, Heading(3, name), table)
+
+    def blocks(self) -> list[Block]:
+        rules = [self.say("quiz.task", decimals=self.decimals), *dict.fromkeys(self._rules())]
+        return [Paragraph(joined(self.say("steps.space"), rules)), SideBySide(list(self._givens()))]
