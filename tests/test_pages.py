@@ -257,3 +257,45 @@ def test_any_page_gives_a_result_or_a_clear_error(page, pieces, data):
     at = data.draw(st.integers(0, len(page)))
     outcome = cli("check", "-", stdin=page[:at] + "".join(pieces) + page[at:])
     assert outcome.status in (0, 1) or "error: " in outcome.err
+
+
+X_ONLY = "X = np.array([[1, 0], [1, 1]])\n"
+PROJECTED = X_ONLY + "".join(f"W_{n} = np.array([[1, 0], [2, 1]])\n" for n in "QKV")
+
+
+@pytest.mark.parametrize(
+    ("page", "warning"),
+    [
+        (X_ONLY + "S = X @ X.T / np.sqrt(2)", "1/sqrt(d_k)"),
+        (PROJECTED + "A = softmax(Q @ K.T)", "--scale none"),
+        (PROJECTED + "A = softmax(Q @ K.T / 8)", "--scale 1/8"),
+        (PROJECTED + "d_k = 64", "--scale 1/8"),
+        (PROJECTED + "Q = H @ W_Q", "another way"),
+        (PROJECTED + "V = X", "another way"),
+        (X_ONLY + "attention = nn.MultiheadAttention(2, 1)", "not on the page"),
+        (X_ONLY + "for i in range(2): X[i] += 1", "changed here"),
+        (
+            PROJECTED + "Q, K, V = X @ W_Q, X @ W_K, X @ W_V\nA = softmax(Q @ K.T / np.sqrt(2))",
+            None,
+        ),
+        (PROJECTED + "Q = np.dot(X, W_Q)\nK = X.dot(W_K)\nS = Q @ K.T / 2 ** 0.5", None),
+        (X_ONLY + "Q = K = V = X\nquery = X[1]\nA = softmax(Q @ K.T)", None),
+    ],
+)
+def test_a_page_whose_own_formulas_differ_is_told_so(folder, page, warning):
+    (folder / "a.py").write_text(page)
+    told = cli("run", "a.py").err
+    assert warning in told if warning else "warning" not in told and "error" not in told
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "X = ［［1，0］，［1，1］］",
+        "In [1]: X = np.array([[1, 0],\n   ...:               [1, 1]])",
+        r"$x_1 = \begin{bmatrix}1\\0\end{bmatrix}$, $x_2 = \begin{bmatrix}1\\1\end{bmatrix}$",
+    ],
+)
+def test_full_width_brackets_prompts_and_column_vectors(folder, page):
+    (folder / "a.md").write_text(page, "utf-8")
+    assert cli("run", "a.md", "--json").json["steps"]["x"] == X

@@ -10,6 +10,7 @@ _ASSIGNS = (
     r"(?P<index>(?:\[[^\n=]{0,80}\]|\([^\n=]{0,80}\)|\.data|\.shape)*)(?:, *\w+)* *"
     r"(?P<sign>(?:[-+*/@^.]|\*\*|//)?=(?!=)|<<?-)(?P<value>[^\n;]{0,400})"
 )
+_ONE_LINE_BLOCK = r"[ \t]*(?:for|if|elif|else|while|with)\b[^\n]{0,120}?[:)]"
 _METHODS = r"[a-z]\w*_|sort|fill|resize|append|extend|insert|pop|reverse|put"
 _IN_PLACE = rf"(?:\.data|\[[^\n]{{0,80}}?\])?\.(?:{_METHODS})\("
 _CHANGERS = r"\b(?:fill_diagonal|shuffle|copyto|put|place|putmask|init\.\w+_)\("
@@ -26,7 +27,7 @@ def is_copy_of(typed: str, value: str) -> bool:
     return bool(re.fullmatch(_CONVERTS.format(re.escape(typed)), value))
 
 
-def _functions(marked: str) -> Iterator[tuple[int, int]]:
+def functions(marked: str) -> Iterator[tuple[int, int]]:
     """Where each outermost Python, R or MATLAB function stands. Its variables are its own."""
     start = None
     for line in re.finditer(r"(?m)^[^\s)].*|\Z", marked):
@@ -40,10 +41,12 @@ def first_change(outline: Outline, given: Statement) -> int | None:
     """Where the page changes the matrix that this statement gives."""
     name, marked = re.escape(given.typed), outline.marked
     pattern = re.compile(
-        rf"(?m)(?:(?:^|[;$])[ \t]*(?:\w+, *){{0,8}}(?:self\.)?{name}{_ASSIGNS})"
+        rf"(?m)(?:(?:^(?:{_ONE_LINE_BLOCK})?|[;$])[ \t]*(?:\w+, *){{0,8}}"
+        rf"(?:self\.)?{name}{_ASSIGNS})"
         rf"|(?<![\w.]){name}(?!\.requires_grad_){_IN_PLACE}|{_CHANGERS}{name}\b"
+        rf"|\b(?:diag|dim)\({name}\) *<-"
     )
-    others = [span for span in _functions(marked) if not span[0] <= given.start < span[1]][::-1]
+    others = [span for span in functions(marked) if not span[0] <= given.start < span[1]][::-1]
     for change in pattern.finditer(marked, given.side[1]):
         while others and others[-1][1] <= change.start():
             others.pop()

@@ -34,7 +34,7 @@ _NAMES |= {name: key for key, names in _SPELLINGS.items() for name in names.spli
 _PRODUCT = r"(?:q|quer(?:y|ies))\d?keys?\d?t|q\d?k\d?t|kt?q"
 _RAW = rf"(?:{_PRODUCT}|s|(?:raw|attn|attention)?scores?)"
 _SHARES = r"(?:a|α|alpha|p|(?:attn|attention)?weights)\d?"
-# On the formula in lower case, with no spaces, brackets or signs of multiplication.
+# On the compact form of a formula.
 _FORMULAS = (
     (r"(?:multihead|concat.*w).*", "output"),
     (r"concat.*|attentionq.?k.?v", "context"),
@@ -83,12 +83,17 @@ def _symbol(text: str) -> Name | None:
     return Name(_NAMES[of_token[1].lower()], of_token[2]) if of_token and is_token else None
 
 
-def _formula(text: str) -> Name | None:
+def compact(text: str) -> str:
+    """A formula in lower case, with no spaces, brackets or signs of multiplication."""
     text = re.sub(_TRANSPOSED, "t", text).replace("√", "sqrt").replace("dfrac", "frac")
     text = re.sub(
         r"\\cdot|\\times|\b(?:np|numpy|torch|math|F)\.|\.?(?:matmul|dot)\b|%\*%", "", text
     )
-    text = re.sub(r"[\s\\{}()\[\]^_@*·×⋅,]", "", text).lower()
+    return re.sub(r"[\s\\{}()\[\]^_@*·×⋅,]", "", text).lower()
+
+
+def _formula(text: str) -> Name | None:
+    text = compact(text)
     key = next((key for pattern, key in _FORMULAS if re.fullmatch(pattern, text)), None)
     number = re.match(r"(?:xw[qkv]|q|a)(\d)", text)
     return Name(key, number[1] if number else "", is_formula=True) if key else None

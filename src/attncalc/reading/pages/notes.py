@@ -19,7 +19,7 @@ _OPTIONS = {
 
 
 def _told(source: Source, statement: Statement, is_used: bool) -> Message:
-    line, typed = source.place(statement.start).line, statement.typed[:30]
+    line, typed = source.place(statement.start).line, re.sub(r"[{}*]", "", statement.typed[:30])
     if not statement.name or not is_used:
         return Message("page.named" if typed else "page.unnamed", name=typed, line=line)
     key = statement.name.key

@@ -17,8 +17,9 @@ _COMMENT = (
     r"(?m)(?<!\S)(?:#(?![>#]|[^\n$=\[(]{0,200}$|[^\n]{0,400}\$)|//|%(?![*/o]?%| *\d)).*"
     r"|(?<=[;,\])])[ \t]*[#%](?![*/o]?%| *\d).*|^[ \t]*%.*"
 )
+_FULL_WIDTH = str.maketrans("［］＝", "[]=")
 _BLOCKS = (('"""', '"""'), ("'''", "'''"), ("<!--", "-->"), ("%{\n", "%}"))
-_PROMPT = r"(?m)^[ \t]*(?:>>>|\.\.\.(?= )|In \[\d+\]:|Out\[\d+\]:|>+(?= |$)|\+(?=  ))"
+_PROMPT = r"(?m)^[ \t]*(?:>>>|\.\.\.+:|\.\.\.(?= )|In \[\d+\]:|Out\[\d+\]:|>+(?= |$)|\+(?=  ))"
 _TRIM = (
     rf"\\(?:left|[bB]igg?l?)\s*[\[(](?=\s*{ENVIRONMENT})|(?<=[xyr]\}})\s*\\(?:right|[bB]igg?r?)\s*[\])]"
     r"|\\(?:left|right)(?=[][()])|\\(?:label|tag)\{[^{}]*\}|\\nonumber|\\displaystyle"
@@ -51,7 +52,8 @@ class Outline:
     """`text` is what matrices are read from, and `marked` is where their names are looked for."""
 
     def __init__(self, typed: str, suffix: str) -> None:
-        text, is_code = typed, suffix in CODE
+        text, is_code = typed.translate(_FULL_WIDTH), suffix in CODE
+        text = re.sub(r"(?<=[\d\]])，(?= ?[-\d\[])", ",", text)
         for opener, closer in _BLOCKS:
             text = _without_blocks(text, opener, closer)
         text = blank(r"(?m)(?<!\S)#(?!>|# +\[|#  ).*" if is_code else _COMMENT, text)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import PurePath
 
 import numpy as np
@@ -13,6 +14,7 @@ from attncalc.reading import limits
 from attncalc.reading.context import Context
 from attncalc.reading.matrices.reader import MatrixReader
 from attncalc.reading.pages.changes import first_change, is_copy_of
+from attncalc.reading.pages.formulas import other_projections, scale_hint
 from attncalc.reading.pages.names import WEIGHTS, Name
 from attncalc.reading.pages.notes import hints, notes
 from attncalc.reading.pages.outline import MARK, Outline
@@ -221,6 +223,14 @@ class _Page:
                 self.used["answers"] += (given[-1] for given in rows.values())
         return self.entries(pairs)
 
+    def widths(self, inputs: Iterable[str]) -> tuple[int, ...]:
+        """What d_k may be, in any layout. With none, nothing is scaled."""
+        for key in ("w_k", "k") if {"w_k", "k", "heads"} & set(inputs) else ():
+            for statement in self.by_key.get(key, [])[:1]:
+                with suppress(InputError):
+                    return tuple(self._numbers(statement).shape)
+        return ()
+
     def tokens(self, first: str) -> Node | None:
         """A list of words, if there is one for each row."""
         listed, wholes = re.search(_TOKENS, self.outline.text), self._parts(first)[0]
@@ -251,4 +261,9 @@ def read_page(typed: str, name: str, context: Context, as_answers: bool) -> Entr
         raise InputError("page.no-start", Place(name)).suggest("page.form")
     taken = {key for key, _ in pairs} | ({"causal"} if "mask" in dict(pairs) else set())
     context.hints = {key: hint for key, hint in hints(page.source).items() if key not in taken}
+    if pairs and "weights" not in taken and "heads" not in context.hints:
+        scale = scale_hint(page.source, page.widths(taken))
+        context.hints |= {"scale": scale} if scale else {}
+    for warning in other_projections(page.outline, page.source, page.statements, page.used["took"]):
+        context.add_warning(warning)
     return page.entries([*pairs, *[("answers", answers)] * bool(answers.pairs or as_answers)])
