@@ -57,6 +57,9 @@ FILES = {
     "completions/attncalc.fish": partial(completion, "fish"),
     "docs/problem.schema.json": lambda: cli("schema").out,
     "docs/translation.svg": lambda: cli("run", CONFIGS / "translation.yaml", "--format", "svg").out,
+    "docs/mechanism.svg": lambda: (
+        cli("run", CONFIGS / "sentence.yaml", "--format", "mechanism").out
+    ),
     "tests/bad_inputs/messages.txt": bad_input_messages,
     **{str(page.relative_to(ROOT)): partial(page_with_output, page) for page in PAGES},
 }

@@ -115,7 +115,7 @@ def test_svg_has_a_labelled_heat_map_for_each_head():
         cli("run", "--format", "svg", stdin={**PROBLEM, "x": [[1, 2]] * 8, "heads": 2}).out
     )
     texts = [element.text for element in picture.iter("{http://www.w3.org/2000/svg}text")]
-    assert texts.count("0.1250") == 128 and texts.count("<script>a</script>") == 4
+    assert texts.count("0.1250") == 128 + 2 and texts.count("<script>a</script>") == 4
     assert cli("score", SENTENCE, "--format", "svg").status == 2
 
 

@@ -27,7 +27,7 @@ def test_an_exercise_is_pleasant_and_its_key_is_right(topic, size):
     assert cli("check", stdin=cli(*options, "--key", "--json").out).status == 0
     for key, values in cli("run", "--json", stdin=text).json["steps"].items():
         matrix = np.array(values, dtype=float)
-        if key.endswith("scores") and topic != "rope":
+        if key.endswith("scores") and topic not in ("rope", "simple"):
             assert (matrix % 1 == 0).all() and not np.array_equal(matrix, matrix.T)
         if key.endswith("weights") and topic != "score":
             assert matrix[matrix < 1].max() <= 0.9

@@ -513,3 +513,7 @@ def test_any_damaged_example_gives_a_result_or_a_clear_error(path, data):
         + text[start + data.draw(st.integers(0, 9)) :]
     )
     assert_result_or_clear_error(damaged, "check" if path.stem == "homework" else "run")
+
+
+def test_a_latex_matrix_that_is_commented_out():
+    assert cli("run", stdin="x: %\\begin{bmatrix}").status == 2

@@ -141,3 +141,52 @@ def test_the_wheel_runs_outside_the_checkout(folder):
         "python -c 'from attncalc.examples import *; print(example_files())'", PYTHONPATH="site"
     )
     assert "site/attncalc/configs/sentence.yaml" in where.out
+
+
+def test_a_cell_lights_up_its_row_and_column(browser, folder):
+    cli("run", CONFIGS / "tiny.yaml", "--explain", "--output", "a.html")
+    page, events = opened(browser, folder / "a.html")
+    page.locator('table[aria-label="Scores"] tbody td').nth(2).hover()  # see · I
+    assert page.locator("td.source").all_inner_texts() == list("1111" + "1110")
+    page.locator('table[aria-label="Keys"] tbody td').nth(7).hover()  # x of see, column 4 of W_K
+    assert page.locator("td.source").all_inner_texts() == list("11" + "02")
+    assert events == []
+
+
+def test_a_worksheet_from_typing_to_the_mark(browser, folder):
+    quiz = ("quiz", "--topic", "causal", "--seed", 3)
+    cli(*quiz, "--count", 2, "--format", "html", "--output", "set")
+    answers = cli(*quiz, "--key", "--json").json["answers"]
+    typed = [
+        str(v).replace(".", ",").replace("None", "-inf")
+        for m in answers.values()
+        for r in m
+        for v in r
+    ]
+    page, events = opened(browser, folder / "set/worksheets/quiz-01.html")
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.keyboard.press("Tab")
+    for text in ("王小明", "007", *typed[:-1], "1..5"):
+        page.keyboard.insert_text(text)
+        page.keyboard.press("Enter")
+    page.reload()
+    page.click("#save")
+    page.fill("input[aria-invalid=true]", f"({typed[-1]})*2/2")
+    with page.expect_download() as saving:
+        page.click("#save")
+    saving.value.save_as(folder / "in" / saving.value.suggested_filename)
+    (mark,) = cli("check", "set", "in", "--json").json["files"].values()
+    assert (mark["student"], mark["id"], mark["status"]) == ("王小明", "007", "correct")
+    assert events == []
+
+
+@pytest.mark.parametrize("topic", ["qkv", "causal", "rope", "decode", "simple"])
+def test_a_medium_worksheet_is_one_page(browser, folder, topic):
+    quiz = ("quiz", "--topic", topic, "--seed", 3, "--count", 3, "--output", "set")
+    cli(*quiz, "--format", "latex")
+    cli(*quiz, "--format", "html")
+    opened(browser, folder / "set/worksheets.html")[0].pdf(path=folder / "page.pdf", format="A4")
+    assert shell("pdflatex -interaction=nonstopmode set/worksheets.tex").status == 0
+    for name in ("page.pdf", "worksheets.pdf"):
+        assert shell(f"pdftotext {name} -").out.count("\f") == 3

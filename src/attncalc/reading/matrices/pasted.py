@@ -130,7 +130,7 @@ class Paste:
         return Sheet(self.group(rows, 0), vectors.labels, (), vectors.caption, bool(vectors.labels))
 
     def _read(self, context: Context) -> Sheet:
-        text = self.text
+        text, is_code = self.text, False
         if call := re.match(OPENS_R, blank("#.*", text)):
             self.text = blank("#.*", text)
             return self._r_source(call.end())

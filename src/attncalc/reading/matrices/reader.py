@@ -35,7 +35,7 @@ NAN = -2  # likewise, for an answer of NaN. Its value is +inf, since NaN stands 
 _FLAGS = {"true": 1.0, "false": 0.0}
 _NOT_PLAIN = re.compile(r"[^-+.0-9eE,]")
 _NAN = r"""(?i)[-+]?(?:(?:np|numpy|math|torch)?\.)?nan|float\(['"]nan['"]\)"""
-_SEPARATORS = r"[\s,;\[&]|\.\.\."
+_SEPARATORS = r"[\s,;\[&]|\.\.\.|\\begin"
 
 
 class Grid(NamedTuple):

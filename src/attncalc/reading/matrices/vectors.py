@@ -26,7 +26,10 @@ class Vectors(NamedTuple):
 
 
 def _plain(name: str) -> str:
-    return re.sub(rf"{FONT}|[{{}}$`]|\*\*", "", name).strip().strip("\"'“”‘’") or name
+    return (
+        re.sub(rf"{FONT}|[{{}}$`]|\*\*|^(?:[-*•]|\d+\.) (?=\S)", "", name).strip().strip("\"'“”‘’")
+        or name
+    )
 
 
 def _named(spans: list[Span], names: list[str]) -> Vectors | None:
