@@ -23,6 +23,7 @@ _BEYOND_CHANCE = 1e-4
 _CLOSEST = 6  # suspects that are judged in full
 _LEFT_OVER = 0.08  # of the error, by a mistake that misses some digits; twice that if it is usual
 _TELLING_CELLS = 4  # so many are seldom matched by chance
+_MANY_CELLS = 10
 _FAR = 10  # halves of the last digit
 _ONE_OF_MANY = log(4)  # a slip could have been made in any cell or row
 _TOGETHER = 0.01  # the odds of a pair of mistakes
@@ -87,8 +88,9 @@ class Detective:
 
     def _units(self, values: Array) -> Array:
         """How far off each filled cell is, in halves of its last digit, and at least one."""
-        units = distance(self.given, values)[self.filled] / self.unit
-        return np.nan_to_num(units, nan=1e12).clip(1, 1e12)
+        given, values = self.given[self.filled], values[self.filled]
+        units = np.where(given == values, 1, np.abs(given - values) / self.unit)
+        return np.asarray(np.fmin(np.maximum(units, 1), 1e12))  # NaN is as far off as can be
 
     def _weighed(self, tried: Tried, earlier: Earlier) -> _Fit | None:
         """None if it is no closer than the right answer, or if chance could put it so close."""
@@ -207,6 +209,9 @@ class Detective:
     def _unusual(self, fitter: Fitter | None, found: list[_Fit]) -> list[_Fit]:
         earlier = self.judgement.earlier
         groups: list[Group] = ["unusual", "pairs"] if self.wrong.sum() > 1 else ["unusual"]
+        # These change whole steps, which one cell that is off among many does not suggest.
+        if (self.gaps > _FAR).sum() == 1 and len(self.distinct) >= _MANY_CELLS:
+            groups = []
         tried = chain(
             self.suspects.listed(self.step, earlier.written, *groups),
             self.suspects.partly(self.step, earlier.written, self.given, self.wrong),
