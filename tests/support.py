@@ -134,3 +134,64 @@ def random_problem(seed, most_tokens=7, decimals=None):
     if chance(0.15):
         problem |= {"scoring": "additive", "w_a": matrix(d_k)}
     return problem
+
+
+def random_block(seed, decimals=None):
+    """A problem's keys, with a seeded choice among the parts of a block."""
+    dice = np.random.default_rng(seed)
+    tokens, width = int(dice.integers(1, 4)), 4
+
+    def chance(p):
+        return dice.random() < p
+
+    def matrix(*shape):
+        values = dice.normal(size=shape) * 0.8
+        return values if decimals is None else values.round(decimals)
+
+    def attention(source):
+        keys = {"w_q": matrix(width, 4), "w_k": matrix(source, 4), "w_v": matrix(source, width)}
+        keys["heads"] = heads = int(dice.choice([1, 2]))
+        if chance(0.5):
+            keys |= {"w_o": matrix(width, width), "b_o": matrix(width), "b_q": matrix(4)}
+        if chance(0.4):
+            keys["scoring"] = str(dice.choice(["general", "cosine"]))
+        if keys.get("scoring") == "general":
+            keys["w_a"] = matrix(*[heads] * chance(0.5), 4 // heads, 4 // heads)
+        return keys
+
+    def layer():
+        keys = attention(width) | {"causal": chance(0.5)} if chance(0.85) else {"attention": False}
+        if "memory" in problem:
+            keys["cross"] = attention(3)
+        if chance(0.8) or len(keys) == 1:
+            names = ["relu", "gelu", "gelu-tanh", "silu"]
+            keys["feed_forward"] = {
+                "w_1": matrix(width, 3),
+                "w_2": matrix(3, width),
+                "activation": str(dice.choice(names)),
+                **({"b_1": matrix(3), "b_2": matrix(width)} if chance(0.5) else {}),
+                **({"w_gate": matrix(width, 3)} if chance(0.3) else {}),
+                **({"output_activation": str(dice.choice(names[1:]))} if chance(0.2) else {}),
+            }
+        if chance(0.8):
+            count = sum(name in keys for name in ("w_q", "cross", "feed_forward"))
+            keys["norm"] = {
+                "kind": str(dice.choice(["layer", "rms"])),
+                "place": str(dice.choice(["pre", "post"])),
+                **({"gamma": matrix(count, width), "beta": matrix(width)} if chance(0.5) else {}),
+            }
+        return keys | {"residual": chance(0.8)}
+
+    words = ["a", "b", "c: d", "1"]
+    problem = {"tokens": words[:tokens], "x": dict(zip(words, matrix(4, width), strict=True))}
+    if chance(0.3):
+        problem["memory"] = matrix(2, 3)
+    problem |= layer() if chance(0.7) else {"layers": [layer(), layer()]}
+    if "layers" not in problem and chance(0.2):
+        problem["layers"] = 2
+    if chance(0.5):
+        own = {"w": matrix(width, 3), "b": matrix(3), "vocabulary": ["a", "y", "z"]}
+        problem["unembed"] = (own if chance(0.5) else {"w": "tied"}) | (
+            {"norm": "rms"} if chance(0.5) else {}
+        )
+    return problem

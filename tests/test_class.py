@@ -163,7 +163,9 @@ def test_filled_worksheets_are_read(folder, topic, language):
     assert cli("check", "set/quiz-01.yaml", "in/b.csv").status == 0
 
 
-@pytest.mark.parametrize(("cell", "cause"), [("1/2/2026", "date"), ("0,7,3", "more than 2")])
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("1/2/2026", "date"), ("0,7,3", "more than 2"), ("dunno", "not a number")]
+)
 def test_a_damaged_cell_is_not_misread(folder, cell, cause):
     put(folder, {"own.yaml": OWN})
     sheet = cli("quiz", "own.yaml", "--format", "csv").out
@@ -225,3 +227,37 @@ def test_pictures_name_their_axes_and_variants():
         assert {"Queries", "Keys", "the same scores, unscaled"} <= set(
             texts(cli("run", "saturation", "--format", name).out)
         )
+
+
+@pytest.mark.parametrize("change", ["sorted", "quoted", "no gaps", "gaps", "moved", "sums"])
+def test_a_rearranged_worksheet_gives_the_same_mark(folder, change):
+    put(folder, {"own.yaml": OWN})
+    rows = list(
+        csv.reader(io.StringIO(filled_csv(cli("quiz", "own.yaml", "--format", "csv").out, RIGHT)))
+    )
+    if change == "sorted":
+        rows[-2:] = rows[:-3:-1]
+    if change == "sums":
+        rows[-3][3], rows[-2][3], rows[-1][3] = "sum", "1", "1"
+    rows = {
+        "no gaps": [row for row in rows if any(row)],
+        "gaps": [*rows[:-1], [], rows[-1]],
+        "moved": [["", *row] for row in rows],
+    }.get(change, rows)
+    stream = io.StringIO()
+    csv.writer(
+        stream, quoting=csv.QUOTE_ALL if change == "quoted" else csv.QUOTE_MINIMAL
+    ).writerows(rows)
+    put(folder, {"in/a.csv": stream.getvalue()})
+    assert marks(folder)[0]["a.csv"]["status"] == "correct"
+
+
+def test_a_score_that_was_hidden_early_is_shown_as_written():
+    problem = {
+        "q": [[1], [2]],
+        "k": [[3], [7]],
+        "causal": True,
+        "answers": {"scores": [[3, "-inf"], [5, 14]]},
+    }
+    shown = cli("check", "--hint", stdin=problem).out
+    assert "-∞" in shown and "7" not in shown

@@ -285,7 +285,7 @@ def test_cost_by_hand():
 def test_cost_of_a_file_counts_shared_weights_once():
     problem = {"x": [[1, 2]], "layers": 3, **{f"w_{name}": np.eye(2) for name in "qkv"}}
     assert cli("cost", "--json", stdin=problem).json["parameters"] == 12
-    assert "Parameters: 18" in cli("cost", SENTENCE).out
+    assert "attention alone: 18" in cli("cost", SENTENCE).out
 
 
 def test_examples_show_their_points():

@@ -5,7 +5,7 @@ import pkgutil
 import re
 
 import pytest
-from support import ROOT, random_problem
+from support import ROOT, random_block, random_problem
 
 from attncalc.engine import Arithmetic, Plan, build, evaluate, ops
 from attncalc.engine.builder import with_averages
@@ -34,7 +34,7 @@ RARE = {"x": [[1, 2]], "layers": 2, "positions": "sinusoidal", "normalize": "sum
 def samples():
     """A step of each op, with its problem and its trace."""
     found = {}
-    for keys in [RARE, *map(random_problem, range(40))]:
+    for keys in [RARE, *map(random_problem, range(40)), *map(random_block, range(20))]:
         problem = load(from_python(keys, "problem"), Context()).problem
         plan = with_averages(build(problem))
         last = evaluate(plan, Arithmetic()).values[plan.last.id]

@@ -1,13 +1,17 @@
 """Exercises are pleasant, repeatable, and agree with `check`."""
 
 import json
+import os
 import random
+import select
+import subprocess
+import sys
 import zlib
 
 import learners
 import numpy as np
 import pytest
-from support import cli
+from support import cli, shell_environment
 
 from attncalc.cli.commands import quiz
 from attncalc.quiz import draws
@@ -90,3 +94,21 @@ def test_a_released_seed_keeps_its_exercise(topic):
     problem = cli("quiz", "--topic", topic, "--seed", 3, "--json").json
     numbers = {key: value for key, value in problem.items() if key not in ("title", "description")}
     assert zlib.crc32(json.dumps(numbers, sort_keys=True).encode()) == RELEASED[topic]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_line_can_be_edited():
+    pytest.importorskip("readline")
+    ours, theirs = os.openpty()
+    quiz = [sys.executable, "-m", "attncalc", "quiz", "--seed", "1", "--interactive"]
+    process = subprocess.Popen(
+        quiz, stdin=theirs, stdout=theirs, env=shell_environment(TERM="xterm")
+    )
+    shown = b""
+    for awaited, typed in ((b"  A: ", b"uit\x01q\n"), (b"Steps right", b"")):  # Ctrl-A, then q
+        while awaited not in shown and select.select([ours], [], [], 30)[0]:
+            shown += os.read(ours, 4096)
+        os.write(ours, typed)
+    process.kill()
+    process.wait()
+    assert b"Steps right" in shown

@@ -1,5 +1,6 @@
 """--explain: every printed equation is read back and worked again."""
 
+import json
 import math
 import re
 import unicodedata
@@ -8,10 +9,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import CONFIGS, SENTENCE, cli, random_problem
+from support import CONFIGS, SENTENCE, cli, random_block, random_problem
 
 NUMBER = r"\d+(?:\.\d+)?"
-FUNCTIONS = {name: getattr(math, name) for name in ("exp", "tanh", "cos", "sin", "sqrt")}
+FUNCTIONS = {name: getattr(math, name) for name in ("exp", "tanh", "cos", "sin", "sqrt", "erf")}
 
 
 def equations(*arguments, stdin=""):
@@ -29,7 +30,7 @@ def equations(*arguments, stdin=""):
 def value(form):
     """Exact, unless there is a function in it."""
     form = re.sub("×10([⁻⁰¹²³⁴-⁹]+)", lambda m: f"×10**{unicodedata.normalize('NFKC', m[1])}", form)
-    form = form.replace("−", "-")
+    form = form.replace("−", "-").replace("²", "**2").replace("√(", "sqrt(")
     code = re.sub(NUMBER, lambda number: f"F('{number[0]}')", re.sub(r"√(\d+)", r"sqrt(\1)", form))
     code = code.replace("e^", "exp").replace("×", "*").replace("[", "array([").replace("]", "])")
     return np.atleast_1d(eval(code, {"F": Fraction, "array": np.array, **FUNCTIONS}))
@@ -69,6 +70,15 @@ def test_the_examples_equations_are_true(path, decimals):
 @pytest.mark.parametrize("seed", range(40))
 def test_random_equations_are_true(seed):
     for link in equations(stdin=random_problem(seed, most_tokens=3, decimals=2)):
+        assert_true_to_its_digits(*link, 4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_blocks_equations_are_true(seed):
+    problem = json.loads(
+        json.dumps(random_block(seed, 2), default=np.ndarray.tolist).replace("c: d", "c")
+    )
+    for link in equations(stdin=problem):
         assert_true_to_its_digits(*link, 4)
 
 

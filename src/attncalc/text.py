@@ -15,6 +15,16 @@ class Span(NamedTuple):
 
 Line = tuple[Span, ...]
 
+GREEK = {
+    "β": "beta",
+    "γ": "gamma",
+    "δ": "delta",
+    "ε": "epsilon",
+    "θ": "theta",
+    "μ": "mu",
+    "π": "pi",
+    "σ": "sigma",
+}
 _JOINERS = "\u200c\u200d"  # emoji and several scripts are spelled with these
 
 

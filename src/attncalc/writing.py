@@ -1,13 +1,23 @@
 """A Problem written back as the keys of a problem file, in the default layout."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from attncalc.engine import floats
-from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
+from attncalc.engine.problem import (
+    Array,
+    Attention,
+    FeedForward,
+    Layer,
+    Norm,
+    Problem,
+    Projection,
+    Unembed,
+)
 from attncalc.reading.keys import FORMAT, SCALAR_OPTIONS, SCORE_KEYS
 
 
@@ -32,9 +42,8 @@ def _weights(projections: Mapping[str, Projection]) -> dict[str, Any]:
     return keys
 
 
-def _layer(layer: Layer) -> dict[str, Any]:
+def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
     keys: dict[str, Any] = {}
-    part = layer.attention
     if len(part.projections) > 1:
         keys["heads"] = [_weights(own) for own in part.projections]
     else:
@@ -45,15 +54,17 @@ def _layer(layer: Layer) -> dict[str, Any]:
             keys["kv_heads"] = part.kv_heads
     if part.output:
         keys.update(_weights({"o": part.output}))
+    if part.scoring != "dot":
+        keys["scoring"] = part.scoring
     if part.w_a is not None:
-        keys.update(scoring="additive", w_a=_per_head(part.w_a))
+        keys["w_a"] = _per_head(part.w_a)
     usual = Attention()
     for name in SCORE_KEYS:
         if name in ("scale", "offset", *SCALAR_OPTIONS) and getattr(part, name) != getattr(
             usual, name
         ):
             keys[name] = getattr(part, name)
-    keys |= {"residual": True} if layer.residual else {}
+    keys |= {"residual": True} if residual else {}
     if part.window != usual.window:
         sides = zip(("left", "right"), part.window, strict=True)
         keys["window"] = {side: reach for side, reach in sides if reach is not None}
@@ -69,12 +80,55 @@ def _layer(layer: Layer) -> dict[str, Any]:
     return keys
 
 
+def _feed_forward(part: FeedForward) -> dict[str, Any]:
+    gate = {"gate": part.gate} if part.gate else {}
+    last = {"output_activation": part.output_activation} if part.output_activation else {}
+    return {
+        **_weights({**gate, "1": part.first, "2": part.second}),
+        "activation": part.activation,
+        **last,
+    }
+
+
+def _norms(*norms: Norm) -> dict[str, Any]:
+    keys: dict[str, Any] = {"kind": norms[0].kind, "eps": norms[0].eps}
+    for name in ("gamma", "beta"):
+        if getattr(norms[0], name) is not None:
+            keys[name] = _per_head(np.stack([getattr(norm, name) for norm in norms]))
+    return keys
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    keys: dict[str, Any] = {"attention": False} | ({"residual": True} if layer.residual else {})
+    for part in layer.parts:
+        if isinstance(part, FeedForward):
+            keys["feed_forward"] = _feed_forward(part)
+        elif part.scope:
+            keys["cross"] = _attention(part)
+        else:
+            keys = _attention(part, layer.residual)
+    if layer.norms:
+        keys["norm"] = {"place": "pre" if layer.norms_first else "post", **_norms(*layer.norms)}
+    return keys
+
+
+def _unembed(unembed: Unembed) -> dict[str, Any]:
+    (weight, bias), words, norm, is_tied = unembed
+    keys = {
+        "w": "tied" if is_tied else listed(weight),
+        "b": None if bias is None else listed(bias),
+        "vocabulary": None if is_tied else list(words),
+        "norm": norm and _norms(norm),
+    }
+    return {name: value for name, value in keys.items() if value}
+
+
 def problem_keys(problem: Problem) -> dict[str, Any]:
     named = {"title": problem.title, "description": problem.description}
     keys: dict[str, Any] = {name: text for name, text in named.items() if text}
     keys["tokens"] = list(problem.tokens)
     if problem.key_tokens != problem.tokens or "memory" in problem.inputs:
-        keys["memory_tokens"] = list(problem.key_tokens)
+        keys["memory_tokens"] = list(problem.memory_tokens or problem.key_tokens)
     if problem.features:
         keys["features"] = list(problem.features)
     for name, values in problem.inputs.items():
@@ -87,10 +141,20 @@ def problem_keys(problem: Problem) -> dict[str, Any]:
         keys["positions"] = problem.positions
     if problem.position_base != Problem._field_defaults["position_base"]:
         keys["position_base"] = problem.position_base
+    if problem.position_ids is not None:
+        keys["position_ids"] = problem.position_ids.tolist()
     first, *rest = problem.layers
     if rest and not problem.tied_layers:
-        return {**keys, "layers": [_layer(layer) for layer in problem.layers]}
-    return {**keys, **_layer(first), **({"layers": len(problem.layers)} if rest else {})}
+        keys["layers"] = [_layer(layer) for layer in problem.layers]
+    else:
+        keys |= _layer(first) | ({"layers": len(problem.layers)} if rest else {})
+    if unembed := problem.unembed:
+        keys["unembed"] = _unembed(unembed)
+        if unembed.tied:
+            keys["x"] = dict(
+                zip(unembed.vocabulary, listed(unembed.projection.weight.T), strict=True)
+            )
+    return keys
 
 
 def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
@@ -101,7 +165,7 @@ def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
             return {key: turned(key, inner) for key, inner in value.items()}
         if isinstance(value, list) and isinstance(value[0], dict):
             return [turned(name, item) for item in value]
-        is_weight = name.startswith("w_") and name != "w_a"
+        is_weight = name == "w" or name.startswith("w_")
         if np.ndim(value) < 2 or name == "w_a" or not (is_weight or layout == "columns"):
             return value
         return np.array(value, dtype=object).swapaxes(-1, -2).tolist()
@@ -121,8 +185,9 @@ def _flow(value: Any) -> str:
 def yaml_lines(keys: Mapping[str, Any], indent: str = "") -> list[str]:
     """YAML with a line for each row of a matrix, as a person would type it."""
     lines = []
-    for name, value in keys.items():
-        if isinstance(value, dict):
+    for key, value in keys.items():
+        name = key if re.fullmatch(r"[a-z][\w.]*", key) else _flow(key)
+        if isinstance(value, dict) and value:
             lines += [f"{indent}{name}:", *yaml_lines(value, indent + "  ")]
         elif isinstance(value, list) and isinstance(value[0], list | dict):
             lines += [f"{indent}{name}:", *(f"{indent}  - {_flow(row)}" for row in value)]

@@ -24,6 +24,8 @@ COMPLETIONS = ROOT / "completions"
         ("pdflatex", ["run", CONFIGS / "flash.yaml", "--explain"], "Memory traffic"),
         ("pdflatex", ["run", CONFIGS / "order-blind.yaml", "--explain"], "bites"),
         ("xelatex", ["run", CONFIGS / "rope.yaml", "--explain", "--hand", 2], "RoPE"),
+        ("pdflatex", ["run", CONFIGS / "decoder.yaml", "--explain"], "variance"),
+        ("pdflatex", ["cost", CONFIGS / "next-word.yaml", "--explain"], "Embeddings"),
         ("pdflatex", ["check", CONFIGS / "homework.yaml"], "no-scale"),
         ("pdflatex", ["cost", CONFIGS / "grouped.yaml"], "Multiply-adds"),
         ("xelatex", ["run", CONFIGS / "trophy-zh.yaml", "--explain", "--lang", "zh"], "手提箱"),

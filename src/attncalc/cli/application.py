@@ -15,7 +15,10 @@ from attncalc.locales import Language, default_language
 from attncalc.messages import as_input_error
 
 # Only the one that is asked for gets imported and built.
-_COMMANDS = "run score softmax mix qkv multihead example check quiz cost model schema".split()  # noqa: SIM905
+_COMMANDS = (
+    *("run", "score", "softmax", "mix", "qkv", "multihead", "norm", "positions", "example"),
+    *("check", "quiz", "cost", "model", "schema"),
+)
 
 
 def _print_version(asked: bool) -> None:

@@ -27,7 +27,11 @@ def summary(command: str, language: Language) -> str:
 
 def described(command: str, parameter: Any, language: Language) -> str:
     is_argument = parameter.param_type_name == "argument"
-    name = parameter.metavar.split()[0].lower() if is_argument else max(parameter.opts, key=len)[2:]
+    name = (
+        parameter.metavar.split()[0].lower().rstrip(".")
+        if is_argument
+        else max(parameter.opts, key=len)[2:]
+    )
     key = f"{command}-{name}" if f"{command}-{name}" in catalogue("help") else name
     text = language.text(f"help.{key}")
     choices = parameter.metavar == "NAME" and not is_argument and parameter.help

@@ -82,18 +82,28 @@ def _could_be_numbers(argument: str) -> bool:
     return True
 
 
-def tree_of_softmax(arguments: list[str], context: Context, terminal: Terminal) -> Node:
+def _refuse_options(arguments: list[str], command: str) -> None:
     for argument in arguments:
         if argument.startswith("--"):
             error = InputError("cli.no-option", name=argument)
-            raise error.suggest("cli.see-help", command="attncalc softmax")
-    if len(arguments) < 2 and not any(map(_could_be_numbers, arguments)):
-        return tree_of(next(iter(arguments), None), context, "softmax", terminal)
+            raise error.suggest("cli.see-help", command=f"attncalc {command}")
+
+
+def typed_row(arguments: list[str], key: str, command: str) -> Entries:
+    """Numbers from the command line, as one key of a problem."""
+    _refuse_options(arguments, command)
     text = " ".join(arguments)
     source = Source("<arguments>", text)
-    scores: Node = Scalar(source, 0, len(text), text)
+    numbers: Node = Scalar(source, 0, len(text), text)
     if not any(sign in narrow(text) for sign in ",;[") and len(arguments) > 1:
         starts = accumulate((len(argument) + 1 for argument in arguments), initial=0)
         cells = zip(starts, arguments, strict=False)
-        scores = Items(source, 0, 0, [Scalar(source, at, at, a, "cell") for at, a in cells])
-    return Entries(source, 0, 0, [(Scalar(source, 0, 0, "scores"), scores)])
+        numbers = Items(source, 0, 0, [Scalar(source, at, at, a, "cell") for at, a in cells])
+    return Entries(source, 0, 0, [(Scalar(source, 0, 0, key), numbers)])
+
+
+def tree_of_softmax(arguments: list[str], context: Context, terminal: Terminal) -> Node:
+    if len(arguments) < 2 and not any(map(_could_be_numbers, arguments)):
+        _refuse_options(arguments, "softmax")
+        return tree_of(next(iter(arguments), None), context, "softmax", terminal)
+    return typed_row(arguments, "scores", "softmax")

@@ -1,5 +1,6 @@
 """The options that commands share. Their help is in locales/help.txt."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -23,6 +24,19 @@ def whole(name: str, least: int = 1, most: int = 10**12) -> Any:
             key = "read.not-between" if most < 10**12 else "read.not-at-least"
             raise InputError(key, key=name, text=text, least=least, most=most)
         return int(text)
+
+    return typer.Option(name, callback=parse, metavar="N")
+
+
+def length(name: str) -> Any:
+    """A count of tokens as people write it: 4,096, or 128k for 128 × 1,024."""
+    plain = whole(name).callback
+
+    def parse(text: str) -> int:
+        text = re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", str(text).strip())
+        if short := re.fullmatch(r"(?i)([0-9]{1,6})([km])", text):
+            text = str(int(short[1]) << (10 if short[2] in "kK" else 20))
+        return int(plain(text))
 
     return typer.Option(name, callback=parse, metavar="N")
 

@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
 
 from attncalc.cli import streams
@@ -70,7 +70,8 @@ class Terminal:
         if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
             with suppress(ImportError):  # Windows has none, and its console edits lines itself
                 import_module("readline")
-            return input(charset.text(prompt)) + "\n"
+            with redirect_stdout(sys.__stdout__):  # or input() will not use it
+                return input(charset.text(prompt)) + "\n"
         streams.write(charset.text(prompt))
         if sys.stdin is None:
             raise InputError("read.unreadable", path="<stdin>", cause=os.strerror(errno.EBADF))

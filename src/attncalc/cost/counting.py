@@ -1,56 +1,50 @@
 """The counts, from what each step states about itself."""
 
+from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from attncalc.engine import Axis, Step, build, kinds
-from attncalc.engine.problem import Attention, Layer, Problem, Projection
+from attncalc.engine.architecture import Architecture
+from attncalc.engine.ops.base import Parameter
+from attncalc.engine.problem import NO_ATTENTION, Problem
 from attncalc.engine.tiled import BLOCK
-from attncalc.messages import InputError
 from attncalc.reading.keys import FORMAT
 
-BYTES = {"float64": 8, "float32": 4, "float16": 2, "bfloat16": 2}
+BYTES = {"float64": 8, "float32": 4, "float16": 2, "bfloat16": 2, "float8": 1, "int8": 1}
+PARTS = ("embeddings", "positions", "attention", "feed_forward", "norms", "output")
 
 
 class Lengths(NamedTuple):
     queries: int
     keys: int
+    memory: int = 0
     sequences: int = 1
+    decodes: bool = False  # one new token, with the keys and values of the others cached
+
+    def kept(self, axis: Axis, step: Step) -> int:
+        """The keys that a cache holds."""
+        left = step.part.window[0]
+        return self.of(axis) if left is None else min(self.of(axis), left + 1)
 
     def of(self, axis: Axis) -> int:
-        return {"query": self.queries, "key": self.keys}.get(axis.name, axis.size)
+        return {"query": self.queries, "key": self.keys, "memory": self.memory}.get(
+            axis.name, axis.size
+        )
 
+    def rows(self, step: Step) -> int:
+        if not self.decodes:
+            return self.of(step.rows)
+        return int(step.rows.name != "memory")
 
-class Sizes(NamedTuple):
-    d_model: int
-    heads: int
-    kv_heads: int
-    d_head: int | None
-    layers: int
-    bias: bool
-    causal: bool
-
-    def problem(self) -> Problem:
-        """A problem of one token whose weights have shapes and take no memory."""
-        d_model, heads, kv_heads = self[:3]
-        if self.d_head is None and d_model % heads:
-            raise InputError("cost.split", width=d_model, heads=heads)
-        if heads % kv_heads:
-            raise InputError("problem.kv-heads", heads=heads, kv_heads=kv_heads)
-        width = self.d_head or d_model // heads
-
-        def projection(d_in: int, d_out: int) -> Projection:
-            weight = np.broadcast_to(0.0, (d_in, d_out))
-            return Projection(weight, weight[0] if self.bias else None)
-
-        counts = {"q": heads, "k": kv_heads, "v": kv_heads}
-        weights = {name: projection(d_model, count * width) for name, count in counts.items()}
-        output = projection(heads * width, d_model)
-        layer = Layer((Attention((weights,), output, heads, kv_heads, causal=self.causal),))
-        x = np.broadcast_to(0.0, (1, d_model))
-        return Problem(("",), ("",), {"x": x}, (layer,) * self.layers)
+    def columns(self, axis: Axis, step: Step) -> int:
+        return (
+            self.kept(axis, step)
+            if self.decodes and axis.name in ("key", "memory")
+            else self.of(axis)
+        )
 
 
 class Figures(NamedTuple):
@@ -60,32 +54,62 @@ class Figures(NamedTuple):
     bytes: int
 
 
+class Outside(NamedTuple):
+    """Parameters that belong to no step of the layers."""
+
+    part: str
+    name: str
+    factors: dict[str, int]  # by symbol
+
+
+def part_of(step: Step) -> str:
+    if "norm" in step.name:
+        return "norms"
+    return {"ffn": "feed_forward", "unembed": "output"}.get(step.section, "attention")
+
+
 class Cost:
     """Where all layers are alike, only two are built, and the second stands for the rest."""
 
-    def __init__(self, of: Problem | Sizes, dtype: str, tokens: int | None, batch: int = 1) -> None:
-        self.sizes = of if isinstance(of, Sizes) else None
-        problem = of.problem() if isinstance(of, Sizes) else of
+    def __init__(
+        self, of: Problem | Architecture, dtype: str, tokens: int | None, batch: int = 1
+    ) -> None:
+        self.model = of if isinstance(of, Architecture) else None
+        problem = of.outline() if isinstance(of, Architecture) else of
         self.problem, self.dtype = problem, dtype
-        self.lengths = Lengths(
-            tokens or len(problem.tokens), tokens or len(problem.key_tokens), batch
-        )
-        built = problem.layers[:2] if self.sizes or problem.tied_layers else problem.layers
+        self.has_length = bool(tokens or not self.model)
+        counts = (problem.tokens, problem.key_tokens, problem.memory_tokens)
+        queries, keys, memory = (tokens or len(labels) for labels in counts)
+        self.lengths = Lengths(queries, keys, memory, batch)
+        are_alike = not self.model.options_of if self.model else problem.tied_layers
+        built = problem.layers[:2] if are_alike else problem.layers
         self.plan = build(problem._replace(layers=built))
         self._unbuilt = len(problem.layers) - len(built)
 
     def times(self, step: Step) -> int:
-        return 1 + self._unbuilt * (step.layer == 2)
+        return 1 + self._unbuilt * (step.layer == 2 and step.section != "unembed")
 
-    def _figures(self, step: Step, lengths: Lengths) -> Figures:
-        shape = lengths.of(step.rows), lengths.of(step.columns)
+    def held(self, step: Step) -> list[Parameter]:
+        """The parameters that are counted at this step, and at no other."""
+        if step.section == "unembed":
+            is_embedding = self.problem.unembed and self.problem.unembed.tied
+            return step.op.parameters()[bool(is_embedding and step.kind is kinds.LOGITS) :]
+        if self.problem.tied_layers and step.layer > 1:
+            return []
+        return [p for p in step.op.parameters() if not p.shared_by_heads or step.head in (None, 1)]
+
+    def inner(self, step: Step, lengths: Lengths) -> int:
+        """The multiply-adds of one cell."""
+        return step.op.multiply_adds(lengths.columns(self.plan.first_input_columns(step), step))
+
+    def of(self, step: Step, lengths: Lengths | None = None) -> Figures:
+        lengths = lengths or self.lengths
+        shape = lengths.rows(step), lengths.columns(step.columns, step)
         cells = lengths.sequences * shape[0] * shape[1]
-        is_reused = self.problem.tied_layers and step.layer > 1
-        held = [p for p in step.op.parameters() if not p.shared_by_heads or step.head in (None, 1)]
         return Figures(
             shape,
-            0 if is_reused else sum(parameter.values.size for parameter in held),
-            cells * step.op.multiply_adds(lengths.of(self.plan.first_input_columns(step))),
+            sum(parameter.values.size for parameter in self.held(step)),
+            cells * self.inner(step, lengths),
             0 if step.op.storage == "view" else cells * BYTES[self.dtype],
         )
 
@@ -94,69 +118,115 @@ class Cost:
         """One step for all that cost the same in other heads and layers, and their number."""
         found: dict[object, tuple[Step, int]] = {}
         for step in self.plan:
-            held = [(p.values.size, p.shared_by_heads and step.head) for p in step.op.parameters()]
-            inner = self.plan.first_input_columns(step)
-            key = (step.kind, step.layer, not step.head, step.rows, step.columns, inner, *held)
+            held = [p.values.shape for p in self.held(step)]
+            sizes = step.rows, step.columns, self.plan.first_input_columns(step), step.part.window
+            key = (step.kind, step.section, not step.head, *sizes, *held)
             first, count = found.get(key, (step, 0))
             found[key] = first, count + self.times(step)
         return list(found.values())
 
-    def of(self, step: Step) -> Figures:
-        return self._figures(step, self.lengths)
+    def outside(self) -> Iterator[Outside]:
+        model, unembed = self.model, self.problem.unembed
+        if not model:
+            if unembed and unembed.tied:
+                d, words = unembed.projection.weight.shape
+                yield Outside("embeddings", "words", {"V": words, "d": d})
+            return
+        d = {"d": model.d_model}
+        each_norm = {"2": 2, **d} if model.norm and model.norm.kind == "layer" else d
+        for is_present, outside in (
+            (model.vocabulary, ("embeddings", "words", {"V": model.vocabulary, **d})),
+            (model.token_types, ("embeddings", "types", {"T": model.token_types, **d})),
+            (model.learned_positions, ("positions", "places", {"P": model.learned_positions, **d})),
+            (model.embedding_norm, ("norms", "first-norm", each_norm)),
+            (model.norm and model.norms_first, ("norms", "last-norm", each_norm)),
+            (model.pooler, ("output", "pooler", {"(d + 1)": model.d_model + 1, **d})),
+        ):
+            if is_present:
+                yield Outside(*outside)
+
+    @cached_property
+    def parts(self) -> dict[str, int]:
+        """The parameters of each part that there is."""
+        counts: Counter[str] = Counter()
+        for step, count in self.groups:
+            if step.op.parameters() or step.part is not NO_ATTENTION:
+                counts[part_of(step)] += self.of(step).parameters * count
+        for part, _, factors in self.outside():
+            counts[part] += prod(factors.values())
+        return {part: counts[part] for part in PARTS if part in counts}
 
     @property
     def parameters(self) -> int:
-        return sum(self.of(step).parameters * count for step, count in self.groups)
+        return sum(self.parts.values())
 
     def parameters_with_biases(self) -> int | None:
-        if not self.sizes or self.sizes.bias:
+        if not self.model or self.model.biases or set(self.parts) != {"attention"}:
             return None
-        return Cost(self.sizes._replace(bias=True), self.dtype, 1).parameters
+        return Cost(self.model._replace(biases=("qkv", "o")), self.dtype, 1).parameters
 
-    def _cached_width(self) -> int:
-        """Numbers kept for each key. Where nothing is projected, keys and values are both x."""
-        kept: dict[int, int] = {}
-        bare: dict[int, int] = {}
-        for step, count in self.groups:
+    @cached_property
+    def cached(self) -> list[tuple[Step, Axis, int]]:
+        """A step that is kept for each key, its keys, and how often. With no projection, x is."""
+        found: dict[tuple[int, str], list[Step]] = {}
+        for step in self.plan:
             if step.kind.holds == "cache" and step.op.storage != "view":
-                kept[step.layer] = kept.get(step.layer, 0) + step.columns.size * count
-            elif step.kind in (kinds.X, kinds.MEMORY):
-                bare[step.layer] = step.columns.size * count
-        return sum((bare | kept).values())
+                found.setdefault((step.layer, step.section), []).append(step)
+        kept = [(step, step.rows) for steps in found.values() for step in steps]
+        for step in self.plan.of_kind(kinds.SCORES):
+            if step.inputs and (step.layer, step.section) not in found and step.head in (None, 1):
+                keys = self.plan[step.inputs[1]]
+                while keys.part is not NO_ATTENTION and keys.inputs:
+                    keys = self.plan[keys.inputs[0]]
+                kept.append((step._replace(columns=keys.columns), step.columns))
+        return [(step, axis, self.times(step)) for step, axis in kept]
+
+    def multiply_adds(self, lengths: Lengths) -> int:
+        return sum(count * self.of(step, lengths).multiply_adds for step, count in self.groups)
 
     def totals(self, longer: int = 1) -> dict[str, int]:
-        queries, keys, sequences = self.lengths
-        lengths = Lengths(queries * longer, keys * longer, sequences)
-        each = [(step, count, self._figures(step, lengths)) for step, count in self.groups]
-        stored = sum(count * figures.bytes for _, count, figures in each)
-        square = sum(
-            n * figures.bytes for step, n, figures in each if step.over_keys and step.inputs
-        )
+        queries, keys, memory, sequences, _ = self.lengths
+        lengths = Lengths(queries * longer, keys * longer, memory * longer, sequences)
+        each = [(step, count * self.of(step, lengths).bytes) for step, count in self.groups]
+        stored = sum(size for _, size in each)
+        square = sum(size for step, size in each if step.over_keys and step.inputs)
         size = BYTES[self.dtype]
         block = min(BLOCK[0], lengths.queries) * min(BLOCK[1], lengths.keys) * size
+        cached = sum(
+            n * lengths.kept(keys, step) * step.columns.size for step, keys, n in self.cached
+        )
         return {
             "tokens": lengths.queries,
-            "multiply_adds": sum(count * figures.multiply_adds for _, count, figures in each),
+            "multiply_adds": (work := self.multiply_adds(lengths)),
+            "flops": 2 * work,
             "bytes": stored,
             "bytes_tiled": min(stored - square + block, stored),
-            "kv_cache_bytes": self._cached_width() * sequences * lengths.keys * size,
+            "kv_cache_bytes": cached * sequences * size,
         }
 
     def doubling(self) -> list[dict[str, int]]:
         return [self.totals(longer) for longer in (1, 2, 4, 8)]
 
+    def decoding(self) -> int:
+        """The multiply-adds for the last token alone."""
+        return self.multiply_adds(self.lengths._replace(decodes=True))
+
     def as_json(self) -> dict[str, Any]:
+        start = {"format": FORMAT, "command": "cost", "dtype": self.dtype}
+        parameters = {"parameters": self.parameters, "parts": self.parts}
+        if not self.has_length:
+            return {**start, **parameters}
         steps = {step.id: self.of(step)._asdict() for step in self.plan}
-        second = [(s.id.partition(".")[2], steps[s.id]) for s in self.plan if s.layer == 2]
+        last = {s.id: steps.pop(s.id) for s in self.plan if s.section == "unembed"}
+        second = [(key.partition(".")[2], steps[key]) for key in steps if key.startswith("layer2.")]
         for layer in range(3, 3 + self._unbuilt):
             steps.update((f"layer{layer}.{name}", figures) for name, figures in second)
         return {
-            "format": FORMAT,
-            "command": "cost",
-            "dtype": self.dtype,
+            **start,
             **({"batch": self.lengths.sequences} if self.lengths.sequences > 1 else {}),
-            "steps": steps,
-            "parameters": self.parameters,
+            "steps": steps | last,
+            **parameters,
             **self.totals(),
+            "decode": {"multiply_adds": self.decoding(), "flops": 2 * self.decoding()},
             "doubling": self.doubling(),
         }

@@ -1,12 +1,13 @@
 """A cost as tables."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from attncalc.cost.counting import BYTES, Cost
 from attncalc.document import Block, Document, Heading, Output, Paragraph, Table, titled
 from attncalc.engine.tiled import BLOCK
 from attncalc.locales import Language
-from attncalc.text import shape_text, size_text
+from attncalc.text import joined, shape_text, size_text, words
 
 
 def _step_rows(cost: Cost) -> list[list[str]]:
@@ -16,7 +17,11 @@ def _step_rows(cost: Cost) -> list[list[str]]:
         shape, *figures = cost.of(step)
         if figures[-1]:
             row = sums.setdefault(
-                ("head." * bool(step.head) + step.name, shape_text(shape)), [0] * 4
+                (
+                    "cross." * bool(step.part.scope) + "head." * bool(step.head) + step.name,
+                    shape_text(shape),
+                ),
+                [0] * 4,
             )
             row[:] = [old + count * new for old, new in zip(row, (1, *figures), strict=True)]
     return [
@@ -25,35 +30,73 @@ def _step_rows(cost: Cost) -> list[list[str]]:
     ]
 
 
-def cost_output(cost: Cost, language: Language) -> Output:
-    return Output(lambda _: _document(cost, language), cost.as_json)
+def cost_output(cost: Cost, language: Language, explain: bool = False) -> Output:
+    return Output(lambda _: _document(cost, language, explain), cost.as_json)
 
 
-def _document(cost: Cost, language: Language) -> Document:
-    say, words = language.say, partial(language.texts, "cost.")
-    title, doubling = words("title doubling")
-    header = words("step shape count parameters multiply-adds bytes")
-    lines, batch = cost.doubling(), cost.lengths.sequences
-    size = size_text(cost.parameters * BYTES[cost.dtype])
-    rows = [
-        [f"{tokens:,}", f"{work:,}", *map(size_text, sizes)]
-        for tokens, work, *sizes in map(dict.values, lines)
-    ]
-    longer = words("tokens multiply-adds stored tiled cache")
-    blocks: list[Block] = [
-        *titled(cost.problem.title),
-        Heading(3, say("cost.title"), detail=cost.dtype),
-        *[Paragraph(say("cost.batch", count=f"{batch:,}"), "note")] * (batch > 1),
-        Table(title, header, _step_rows(cost), numeric=(1, 2, 3, 4, 5)),
-        Paragraph(say("cost.total-parameters", count=f"{cost.parameters:,}", size=size)),
-    ]
+def _parameters(cost: Cost, language: Language) -> Iterator[Block]:
+    say, total = language.say, cost.parameters
+    names = language.texts("cost.part-", " ".join(cost.parts))
+    yield Heading(3, say("cost.parameters"), detail=cost.dtype)
+    if len(names) > 1 and total:
+        rows = [
+            [name, f"{n:,}", f"{n / total:.1%}"]
+            for name, n in zip(names, cost.parts.values(), strict=True)
+        ]
+        yield Table(
+            language.text("cost.parameters"),
+            language.texts("cost.", "part parameters share"),
+            rows,
+            (1, 2),
+        )
+    size = size_text(total * BYTES[cost.dtype])
+    key = (
+        "cost.attention-parameters" if set(cost.parts) == {"attention"} else "cost.total-parameters"
+    )
+    yield Paragraph(say(key, count=f"{total:,}", size=size))
     if with_biases := cost.parameters_with_biases():
-        blocks.append(Paragraph(say("cost.with-biases", count=f"{with_biases:,}"), "note"))
-    blocks += [
-        Paragraph(say("cost.total-work", count=rows[0][1])),
-        Paragraph(say("cost.total-cache", size=rows[0][-1])),
-        Heading(3, say("cost.doubling")),
-        Table(doubling, longer, rows, (0, 1, 2, 3, 4)),
-        Paragraph(say("cost.method", block=shape_text(BLOCK)), "note"),
+        yield Paragraph(say("cost.with-biases", count=f"{with_biases:,}"), "note")
+    if cost.problem.unembed and cost.problem.unembed.tied:
+        yield Paragraph(say("cost.tied"), "note")
+    flags = {"embeddings": "--vocab", "feed_forward": "--d-ff", "norms": "--norm"}
+    if cost.model and (lacking := [part for part in flags if part not in cost.parts]):
+        named = [say("check.named", words=say(f"cost.part-{p}"), name=flags[p]) for p in lacking]
+        yield Paragraph(say("cost.not-counted", parts=joined(words(", "), named)), "note")
+
+
+def _work(cost: Cost, language: Language) -> Iterator[Block]:
+    say, texts = language.say, partial(language.texts, "cost.")
+    title, doubling = texts("title doubling")
+    lines, batch = cost.doubling(), cost.lengths.sequences
+    sizes = ("bytes", "bytes_tiled", "kv_cache_bytes")
+    rows = [
+        [f"{n['tokens']:,}", f"{n['multiply_adds']:,}", *(size_text(n[key]) for key in sizes)]
+        for n in lines
     ]
-    return Document(cost.problem.title or title, language.code, blocks)
+    yield Heading(3, say("cost.title"), detail=language.text("cost.for-tokens", count=rows[0][0]))
+    if batch > 1:
+        yield Paragraph(say("cost.batch", count=f"{batch:,}"), "note")
+    columns = [0, 1, 2, *[3] * (len(cost.parts) < 2), 4, 5]  # the parts have their own table
+    whole = [texts("step shape count parameters multiply-adds bytes"), *_step_rows(cost)]
+    header, *steps = ([row[column] for column in columns] for row in whole)
+    yield Table(title, header, steps, tuple(range(1, len(columns))))
+    for key, work in (("total-work", lines[0]["multiply_adds"]), ("decoding", cost.decoding())):
+        yield Paragraph(say(f"cost.{key}", count=f"{work:,}", flops=f"{2 * work:,}"))
+    yield Paragraph(say("cost.total-cache", size=rows[0][-1]))
+    yield Heading(3, say("cost.doubling"))
+    yield Table(doubling, texts("tokens multiply-adds stored tiled cache"), rows, (0, 1, 2, 3, 4))
+    yield Paragraph(say("cost.method", block=shape_text(BLOCK)), "note")
+
+
+def _document(cost: Cost, language: Language, explain: bool) -> Document:
+    blocks = [*titled(cost.problem.title), *_parameters(cost, language)]
+    blocks += (
+        _work(cost, language)
+        if cost.has_length
+        else [Paragraph(language.say("cost.give-tokens"), "note")]
+    )
+    if explain:
+        from attncalc.cost.formulas import Formulas
+
+        blocks += Formulas(cost, language).blocks()
+    return Document(cost.problem.title or language.text("cost.title"), language.code, blocks)

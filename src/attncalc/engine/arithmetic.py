@@ -73,6 +73,14 @@ class Arithmetic:
     def tanh(self, value: Array) -> Array:
         return self.rounded(np.tanh(value))
 
+    def curve(self, function: Callable[[Array], Array], value: Array) -> Array:
+        """Any other function of one number, as one key of a calculator."""
+        return self.rounded(function(value))
+
+    def mean(self, value: Array) -> Array:
+        """Of each row, as a column."""
+        return self.divide(self.total(value), self.exact(value.shape[-1]))
+
     def root(self, number: float) -> Array:
         return self.rounded(self.exact(np.sqrt(number)))
 

@@ -6,11 +6,23 @@ from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN
 from attncalc.engine.kinds import Kind
 from attncalc.engine.ops import positions, scores, weights
+from attncalc.engine.ops.activations import Activate
 from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.copies import Columns, Concatenate, Given, Same
 from attncalc.engine.ops.linear import Add, Additive, Average, Dot, Mix, Project
+from attncalc.engine.ops.norms import Standardize, Unit
 from attncalc.engine.plan import Axis, Plan, Step
-from attncalc.engine.problem import ROPE_PAIRINGS, Attention, Part, Problem, Projection, of_head
+from attncalc.engine.problem import (
+    NO_ATTENTION,
+    ROPE_PAIRINGS,
+    Attention,
+    FeedForward,
+    Layer,
+    Problem,
+    Projection,
+    Unembed,
+    of_head,
+)
 
 Qkv = dict[Kind, Step]  # a problem may lack the values, or have nothing but them
 
@@ -21,24 +33,35 @@ class _Scope(NamedTuple):
     problem: Problem
     steps: list[Step]
     layer: int
-    part: Part
+    part: Attention = NO_ATTENTION
     head: int | None = None  # from 0
+    section: str = ""
+
+    @property
+    def positions(self) -> str | None:
+        """Cross-attention compares two sequences, whose positions have nothing in common."""
+        return None if self.part.scope else self.problem.positions
 
     def tokens(self, kind: Kind) -> Axis:
         """The rows of a kind of step."""
-        if kind in (kinds.MEMORY, kinds.K, kinds.V, kinds.K_ROTATED):
-            return Axis("key", len(self.problem.key_tokens))
-        return Axis("query", len(self.problem.tokens))
+        if kind not in (kinds.MEMORY, kinds.K, kinds.V, kinds.K_ROTATED, kinds.K_UNIT):
+            return Axis("query", len(self.problem.tokens))
+        if self.problem.memory_tokens and (self.part.scope or kind is kinds.MEMORY):
+            return Axis("memory", len(self.problem.memory_tokens))
+        return Axis("key", len(self.problem.key_tokens))
 
     def add(self, kind: Kind, op: Op, *inputs: Step, columns: Axis | None = None) -> Step:
         """Append a step. Its columns are those of its first input unless they are given."""
         head = None if self.head is None or self.part.heads == 1 else self.head + 1
         number = self.layer if len(self.problem.layers) > 1 else self.problem.layer_number
+        number = None if self.section == "unembed" else number
         names = (number and f"layer{number}", self.part.scope, head and f"head{head}", kind.name)
         axes = self.tokens(kind), columns or inputs[0].columns
         sources = tuple(step.id for step in inputs)
         step_id = ".".join(name for name in names if name)
-        self.steps.append(Step(step_id, kind, op, sources, *axes, self.layer, head, self.part))
+        self.steps.append(
+            Step(step_id, kind, op, sources, *axes, self.layer, head, self.part, self.section)
+        )
         return self.steps[-1]
 
     def given(self, kind: Kind) -> Step:
@@ -49,26 +72,66 @@ class _Scope(NamedTuple):
         columns = Axis("input" if kind is kinds.X else "feature", values.shape[1])
         return self.add(kind, Given(values), columns=columns)
 
-    def project(self, kind: Kind, source: Step, projection: Projection) -> Step:
-        op = Project(projection, kind.name[0].upper())
+    def project(self, kind: Kind, source: Step, projection: Projection, letter: str = "") -> Step:
+        op = Project(projection, letter or kind.name[0].upper())
         return self.add(kind, op, source, columns=Axis("feature", projection.weight.shape[1]))
 
 
 def build(problem: Problem) -> Plan:
-    scope = _Scope(problem, [], 1, problem.layers[0].parts[0])
-    x = _embedded(scope) if "x" in problem.inputs else None  # [n, d_model]
+    scope = _Scope(problem, [], 1)
+    result = [_embedded(scope)] if "x" in problem.inputs else []  # [n, d_model]
     memory = scope.given(kinds.MEMORY) if "memory" in problem.inputs else None  # [m, d_memory]
-    result: list[Step] = []
     for number, layer in enumerate(problem.layers, 1):
-        scope = scope._replace(layer=number, part=layer.parts[0])
-        x = scope.add(kinds.X, Same(), *result) if result else x
-        for part in layer.parts:
-            scope = scope._replace(part=part)
-            result = _attention(scope, x, memory)
-            if layer.residual and x:
-                result = [scope.add(kinds.RESIDUAL, Add(), x, *result)]
-            x = result[0]
+        scope = scope._replace(layer=number)
+        result = [scope.add(kinds.X, Same(), *result)] if number > 1 else result
+        result = _layer(scope, layer, result, memory)
+    if problem.unembed:
+        result = [_unembedded(scope._replace(section="unembed"), problem.unembed, *result)]
     return Plan(scope.steps, (step.id for step in result))
+
+
+def _layer(scope: _Scope, layer: Layer, result: list[Step], memory: Step | None) -> list[Step]:
+    """x + part(norm(x)), or norm(x + part(x)), for each part in turn."""
+
+    def normed(x: Step, index: int) -> Step:
+        kind = kinds.norm(index + 1, layer.norms_first)
+        return scope.add(kind, Standardize(layer.norms[index]), x)
+
+    for index, part in enumerate(layer.parts):
+        scope = scope._replace(section=part.scope if isinstance(part, Attention) else "ffn")
+        x = result[0] if result else None
+        inner = normed(x, index) if x and layer.norms and layer.norms_first else x
+        if isinstance(part, Attention):
+            own, sum_kind = scope._replace(part=part), kinds.RESIDUAL
+            result = _attention(
+                own, inner, memory if part.scope or not scope.problem.memory_tokens else None
+            )
+        else:
+            assert inner
+            own, sum_kind = scope, kinds.FFN_RESIDUAL
+            result = [_feed_forward(scope, part, inner)]
+        if layer.residual and x:
+            result = [own.add(sum_kind, Add(), x, *result)]
+        if layer.norms and not layer.norms_first:
+            result = [normed(result[0], index)]
+    return [normed(result[0], 0)] if layer.norms and not layer.parts else result
+
+
+def _feed_forward(scope: _Scope, part: FeedForward, x: Step) -> Step:
+    gate = [scope.project(kinds.FFN_GATE, x, part.gate, "gate")] if part.gate else []
+    hidden = scope.project(kinds.FFN_HIDDEN, x, part.first, "1")  # [n, d_ff]
+    activated = scope.add(kinds.FFN_ACTIVATED, Activate(part.activation), *gate, hidden)
+    if not part.output_activation:
+        return scope.project(kinds.FFN_OUTPUT, activated, part.second, "2")  # -> [n, d_out]
+    linear = scope.project(kinds.FFN_LINEAR, activated, part.second, "2")
+    return scope.add(kinds.FFN_OUTPUT, Activate(part.output_activation), linear)
+
+
+def _unembedded(scope: _Scope, unembed: Unembed, x: Step) -> Step:
+    x = scope.add(kinds.FINAL_NORM, Standardize(unembed.norm), x) if unembed.norm else x
+    words = Axis("word", unembed.projection.weight.shape[1])
+    logits = scope.add(kinds.LOGITS, Project(unembed.projection, "U"), x, columns=words)
+    return scope.add(kinds.PROBABILITIES, weights.Softmax(), logits)  # -> [n, vocabulary]
 
 
 def with_averages(plan: Plan) -> Plan:
@@ -89,7 +152,7 @@ def _embedded(scope: _Scope) -> Step:
     if problem.position_matrix is not None:
         op: Op = Given(problem.position_matrix)
     elif problem.positions == "sinusoidal":
-        op = positions.Sinusoid(x.columns.size, problem.position_base)
+        op = positions.Sinusoid(x.columns.size, problem.position_base, problem.position_ids)
     else:
         return x
     return scope.add(kinds.POSITIONED, Add(), x, scope.add(kinds.POSITIONS, op, columns=x.columns))
@@ -157,11 +220,25 @@ def _dropped(scope: _Scope, a: Step) -> Step:
 
 def _scores(scope: _Scope, q: Step, k: Step) -> Step:
     problem, w_a = scope.problem, scope.part.w_a
-    if problem.positions in ROPE_PAIRINGS:
-        turn = (problem.positions, q.columns.size, problem.position_base)
-        q = scope.add(kinds.Q_ROTATED, positions.Rotate(*turn, scope.part.offset or 0), q)
-        k = scope.add(kinds.K_ROTATED, positions.Rotate(*turn, 0), k)
-    op = Dot() if w_a is None else Additive(of_head(w_a, scope.head or 0), len(w_a) == 1)
+    if scope.positions in ROPE_PAIRINGS:
+        turn = (str(scope.positions), q.columns.size, problem.position_base)
+        q = scope.add(
+            kinds.Q_ROTATED,
+            positions.Rotate(*turn, scope.part.offset or 0, problem.position_ids),
+            q,
+        )
+        k = scope.add(kinds.K_ROTATED, positions.Rotate(*turn, 0, problem.position_ids), k)
+    op: Op = Dot()
+    if scope.part.scoring == "cosine":
+        q, k = scope.add(kinds.Q_UNIT, Unit(), q), scope.add(kinds.K_UNIT, Unit(), k)
+    elif w_a is not None:
+        own, is_shared = of_head(w_a, scope.head or 0), len(w_a) == 1
+        if scope.part.scoring == "additive":
+            op = Additive(own, is_shared)
+        else:
+            q = scope.add(
+                kinds.Q_MAPPED, Project(Projection(own), "a", is_shared), q, columns=k.columns
+            )
     return scope.add(kinds.SCORES, op, q, k, columns=scope.tokens(kinds.K))
 
 
@@ -175,7 +252,7 @@ def _adjustments(scope: _Scope, d_k: int | None) -> dict[str, Op | None]:
         "scaled": _scale(scope.problem, part, d_k),
         "tempered": scores.Divide(part.temperature) if part.temperature != 1 else None,
         "capped": scores.Softcap(part.softcap) if part.softcap else None,
-        "alibi": alibi if scope.problem.positions == "alibi" else None,
+        "alibi": alibi if scope.positions == "alibi" else None,
         "biased": scores.AddBias(bias) if bias is not None and has_bias else None,
         "masked": _mask(part, head),
     }
@@ -185,8 +262,8 @@ def unscaled_reason(problem: Problem, part: Attention) -> str | None:
     """Why the scores are left as they are, or None when they are scaled."""
     if part.scale != "auto":
         return "none" if part.scale == "none" else None
-    if part.w_a is not None:
-        return "additive"
+    if part.scoring != "dot":
+        return part.scoring
     if "scores" in problem.inputs and problem.d_k is None:
         return "bare-scores"
     if "x" in problem.inputs and not part.projections and part.heads == 1:

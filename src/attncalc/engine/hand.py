@@ -29,6 +29,11 @@ def _product(left: Decimal, right: Decimal) -> Decimal:
     return _FLOAT_DIGITS.plus(product) if endless and abs(product) < 1000 else product
 
 
+def _quotient(left: Decimal, right: Decimal) -> Decimal:
+    """A small divisor may have been rounded to 0."""
+    return _EXACT.divide(left, right) if right else Decimal("NaN" if left else 0)
+
+
 def _each(function: Callable[..., Decimal], *arrays: Any) -> Array:
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays))
 
@@ -48,7 +53,12 @@ class Hand(Arithmetic):
     def rounded(self, value: Array) -> Array:
         # A number of more digits than the context holds cannot be quantized, and overflows anyway.
         return _each(
-            lambda cell: _EXACT.quantize(cell, self._unit) if cell.adjusted() < 640 else cell, value
+            lambda cell: (
+                _EXACT.quantize(cell, self._unit)
+                if cell.is_finite() and cell.adjusted() < 640
+                else cell
+            ),
+            value,
         )
 
     def add(self, left: Array, right: Array) -> Array:
@@ -61,7 +71,7 @@ class Hand(Arithmetic):
         return self.rounded(_each(_product, left, right))
 
     def divide(self, left: Array, right: Array) -> Array:
-        return self.rounded(_each(_EXACT.divide, left, right))
+        return self.rounded(_each(_quotient, left, right))
 
     def matmul(self, left: Array, right: Array) -> Array:
         return np.stack([self.total(self.multiply(row, right.T))[:, 0] for row in left])
@@ -73,7 +83,10 @@ class Hand(Arithmetic):
         return self.rounded(_each(_KEYPAD.exp, value))
 
     def tanh(self, value: Array) -> Array:
-        return self.rounded(self.take(np.tanh(floats(value))).reshape(value.shape))
+        return self.curve(np.tanh, value)
+
+    def curve(self, function: Callable[[Array], Array], value: Array) -> Array:
+        return self.rounded(self.take(function(floats(value))).reshape(value.shape))
 
     def root(self, number: float) -> Array:
         return self.rounded(_each(_KEYPAD.sqrt, self.take(number)))

@@ -14,6 +14,10 @@ def adjusted_scores(name: str) -> Kind:
     return Kind(name, f"S_{name}", "scores")
 
 
+def norm(number: int, is_first: bool) -> Kind:
+    return Kind(f"norm{number}", f"N_{number}", "tokens" if is_first else "vectors")
+
+
 X = Kind("x", "X", "tokens")
 MEMORY = Kind("memory", "M", "tokens")
 POSITIONS = Kind("positions", "P", "tokens")
@@ -29,5 +33,17 @@ DROPPED = Kind("dropped", "A_drop", "weights")
 CONTEXT = Kind("context", "Z", "vectors")
 OUTPUT = Kind("output", "Y", "vectors")
 RESIDUAL = Kind("residual", "R", "vectors")
+Q_MAPPED = Kind("q_mapped", "Q_W", "vectors")
+Q_UNIT = Kind("q_unit", "Q_unit", "vectors")
+K_UNIT = Kind("k_unit", "K_unit", "vectors")
+FFN_GATE = Kind("ffn.gate", "G", "vectors")
+FFN_HIDDEN = Kind("ffn.hidden", "H", "vectors")
+FFN_ACTIVATED = Kind("ffn.activated", "H_act", "vectors")
+FFN_LINEAR = Kind("ffn.linear", "F_lin", "vectors")
+FFN_OUTPUT = Kind("ffn.output", "F", "vectors")
+FFN_RESIDUAL = Kind("ffn.residual", "R_F", "vectors")
+FINAL_NORM = Kind("final_norm", "N", "vectors")
+LOGITS = Kind("logits", "L", "vectors")
+PROBABILITIES = Kind("probabilities", "P_next", "weights")
 
 QKV = (Q, K, V)

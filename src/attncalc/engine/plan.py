@@ -9,12 +9,13 @@ from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
 from attncalc.engine.kinds import Kind
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.copies import Edited
-from attncalc.engine.problem import Array, Part
+from attncalc.engine.problem import Array, Attention
 from attncalc.messages import InputError
 
 
 class Axis(NamedTuple):
-    name: Literal["query", "key", "input", "feature"]  # "input" is the columns of x
+    # "input" is the columns of x, and "memory" the keys of a layer's second attention.
+    name: Literal["query", "key", "memory", "input", "feature", "word"]
     size: int
 
 
@@ -27,7 +28,8 @@ class Step(NamedTuple):
     columns: Axis
     layer: int
     head: int | None  # None for what heads share, and when there is only one
-    part: Part
+    part: Attention  # a default one for the steps outside any attention
+    section: str = ""  # "cross", "ffn" or "unembed", each with its norm
 
     @property
     def name(self) -> str:
@@ -48,7 +50,7 @@ class Step(NamedTuple):
     @property
     def over_keys(self) -> bool:
         """It has a column for each key, and so grows with the square of the tokens."""
-        return self.columns.name == "key"
+        return self.columns.name in ("key", "memory")
 
     def whole(self) -> Region:
         return Region(np.arange(self.rows.size), range(self.columns.size))
@@ -139,7 +141,7 @@ def _require_finite(step: Step, at: Region, inputs: list[Array], value: Array) -
     broken = ~np.isfinite(numbers) & ~((numbers == HIDDEN) & step.op.may_hide(at, *inputs))
     if broken.any():
         row = int(at.rows[np.argwhere(broken)[0][-2]]) + 1
-        raise InputError("solve.overflow", step=step.id, row=row, dtype=numbers.dtype)
+        raise InputError(step.op.failure, step=step.id, row=row, dtype=numbers.dtype)
 
 
 def evaluate(

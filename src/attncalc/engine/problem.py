@@ -27,7 +27,8 @@ class Attention(NamedTuple):
     output: Projection | None = None
     heads: int = 1
     kv_heads: int = 1
-    w_a: Array | None = None  # [heads or 1, d_k]; present for additive scoring
+    scoring: str = "dot"
+    w_a: Array | None = None  # additive: [heads or 1, d_k]; general: [heads or 1, d_q, d_k]
     scale: Scale = "auto"
     temperature: float = 1.0
     softcap: float | None = None
@@ -42,16 +43,45 @@ class Attention(NamedTuple):
     scope: str = ""  # starts its steps' ids; empty for a layer's first attention
 
 
-Part = Attention
+class FeedForward(NamedTuple):
+    first: Projection
+    second: Projection
+    gate: Projection | None = None
+    activation: str = "relu"
+    output_activation: str | None = None
+
+
+class Norm(NamedTuple):
+    kind: str = "layer"  # or "rms"
+    eps: float = 1e-5
+    gamma: Array | None = None  # [width]
+    beta: Array | None = None
+
+
+Part = Attention | FeedForward
+NO_ATTENTION = Attention()
 
 
 class Layer(NamedTuple):
     parts: tuple[Part, ...]
     residual: bool = False  # around each part
+    norms: tuple[Norm, ...] = ()  # one for each part, or one alone
+    norms_first: bool = False
+
+    @property
+    def attentions(self) -> list[Attention]:
+        return [part for part in self.parts if isinstance(part, Attention)]
 
     @property
     def attention(self) -> Attention:
-        return self.parts[0]
+        return next(iter(self.attentions), NO_ATTENTION)
+
+
+class Unembed(NamedTuple):
+    projection: Projection
+    vocabulary: tuple[str, ...] = ()
+    norm: Norm | None = None
+    tied: bool = False  # the weight's columns are the words' vectors, and x is some of them
 
 
 class Problem(NamedTuple):
@@ -65,6 +95,9 @@ class Problem(NamedTuple):
     positions: str | None = None
     position_matrix: Array | None = None
     position_base: float = 10000.0
+    position_ids: Array | None = None  # of the keys, where they do not count from 0
+    memory_tokens: tuple[str, ...] = ()  # if `cross` reads the memory; the keys are then the tokens
+    unembed: Unembed | None = None
     title: str = ""
     description: str = ""
     features: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ import numpy as np
 
 from attncalc.engine import Array, Plan, Problem, Step
 from attncalc.engine.ops.linear import Average
+from attncalc.engine.problem import NO_ATTENTION
 from attncalc.messages import InputError, Place
 from attncalc.present.notation import Notation
 from attncalc.reading import limits
@@ -24,6 +25,7 @@ from attncalc.reading.problem.shapes import as_meant, pick_batch, reordering, up
 from attncalc.reading.syntax.tree import (
     Entries,
     Items,
+    Labelled,
     Node,
     Numbers,
     Scalar,
@@ -40,6 +42,8 @@ _OTHER_NAMES = {
     "maskedscores": "masked",
     "contextvectors": "context",
     "softmax": "weights",
+    "hidden": "ffn.hidden",
+    "activated": "ffn.activated",
 }
 
 
@@ -48,6 +52,7 @@ class Answer(NamedTuple):
     decimals: Array
     node: Node
     rows: tuple[int, ...] = ()  # those that were named, where it was given row by row
+    hidden_early: Array | None = None  # cells written as -inf before the mask, and taken as right
 
     @property
     def filled(self) -> Array:
@@ -60,6 +65,8 @@ def _is_blank(node: Node) -> bool:
 
 def _is_plain_matrix(node: Node) -> bool:
     """Whether it plainly has no more than two axes, so that it need not be read to find out."""
+    if isinstance(node, Labelled):
+        return True
     if isinstance(node, Items) and node.items:
         row = node.items[0]
         return not (isinstance(row, Items) and row.items and not isinstance(row.items[0], Scalar))
@@ -223,7 +230,10 @@ class AnswerReader:
         if name == "masked":
             return [step.name for step in self.plan if step.kind.holds == "scores"][::-1]
         if name in ("q", "k", "v") and "memory" not in self.problem.inputs:
-            return [] if self.plan.last.part.projections else ["positioned", "x"]
+            layer = self.problem.layers[-1]
+            return [] if layer.attention.projections or layer.norms_first else ["positioned", "x"]
+        if name == "output" and self.plan.last.part is NO_ATTENTION:
+            return []  # the whole block's may be meant
         return {"output": ["context"], "scaled": ["scores"]}.get(name, [])
 
     def _named(self, prefix: str, name: str) -> list[Step]:
@@ -231,6 +241,7 @@ class AnswerReader:
         if layers > 1 and not prefix.startswith("layer"):
             prefix = f"layer{layers}.{prefix}".rstrip(".")
         start = f"{prefix}." if prefix else ""
+        name = name.removeprefix("ffn.") if prefix.endswith("ffn") else name
         if start + name in self.plan:
             return [self.plan[start + name]]
         return [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
@@ -248,7 +259,11 @@ class AnswerReader:
 
     def _split_as(self, node: Node, step: Step) -> list[Step]:
         """Each head's step, if the answer has the axes (batch, heads, tokens, width)."""
-        heads = [s for s in self.plan if s.head and s.kind is step.kind and s.layer == step.layer]
+        heads = [
+            s
+            for s in self.plan
+            if s.head and s.kind is step.kind and s.layer == step.layer and s.part is step.part
+        ]
         if step.head or not heads or _is_plain_matrix(node):
             return [step]
         return heads if self._grid(node, step).values.shape[1:-2] == (len(heads),) else [step]
@@ -279,6 +294,9 @@ class AnswerReader:
     def one(self, node: Node, step: Step) -> Answer:
         if _is_blank(node):
             return _blank(step, node)
+        if isinstance(node, Labelled):
+            margins = self.notation.margins(step, range(step.shape[0]))
+            node = node.arranged(*margins[:: -1 if self.notation.transposed else 1])
         labels = self.notation.labels(step.rows)
         if isinstance(node, Entries) and not is_file(node):
             rows: dict[int, Node] = {}

@@ -132,6 +132,8 @@ class Bounds(Pencil):
         return np.asarray(left - right[::-1])
 
     def multiply(self, left: Array, right: Array) -> Array:
+        if left is right:  # a square is never negative
+            return self.rounded(_ordered(left * left, left.prod(axis=0, keepdims=True).clip(min=0)))
         return self.rounded(_ordered(left * right, left * right[::-1]))
 
     def divide(self, left: Array, right: Array) -> Array:
@@ -147,6 +149,9 @@ class Bounds(Pencil):
         return self._widened(
             middle, reach + self.on_paper * self._unit(middle) * a.shape[-1] ** 0.5
         )
+
+    def curve(self, function: Callable[[Array], Array], value: Array) -> Array:
+        return self.rounded(_ordered(function(value)))
 
     def wave(self, function: Callable[[Array], Array], angles: Array) -> Array:
         ends = function(self.rounded(self.exact(angles)))
@@ -198,4 +203,9 @@ class Bounds(Pencil):
                     dropped > 0, 0, np.stack([value[0], value[1] / (1 - self.total(dropped))])
                 )
             return np.asarray(value.clip(near - GROSS, near + GROSS))
+        if self.step.op.divides_by_own_size and near is not None:
+            # Intervals forget that a row and its size move together, and would grow without end.
+            reach = 4 * GROSS * np.maximum(1, np.abs(near))
+            low, high = np.fmax(value[0], near - reach), np.fmin(value[1], near + reach)
+            return np.stack([np.minimum(low, near), np.maximum(high, near)])
         return value

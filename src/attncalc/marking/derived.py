@@ -236,7 +236,9 @@ def _throughout(plan: Plan, *families: Family, by_name: bool = True) -> Iterator
     for step in plan:
         for family in families:
             for index, guess in enumerate(family(plan, step)):
-                alike[by_name and step.name, type(step.op), family, index, guess.name].append(guess)
+                alike[
+                    by_name and (step.section, step.name), type(step.op), family, index, guess.name
+                ].append(guess)
     for guesses in alike.values():
         if by_name or len({guess.details["step"] for guess in guesses}) > 1:
             yield guesses[0]._replace(change=combined(guesses))

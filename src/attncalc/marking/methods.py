@@ -6,6 +6,7 @@ from typing import NamedTuple
 from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import linear
 from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.norms import Standardize
 from attncalc.engine.ops.weights import Normalize, Softmax
 from attncalc.marking.rewrites import (
     Change,
@@ -16,6 +17,8 @@ from attncalc.marking.rewrites import (
     sibling,
     zeroed_after,
 )
+
+_TINY_EPS = 1e-5  # on paper, nobody adds this
 
 
 def _scale_first(plan: Plan, written: Container[str]) -> Change:
@@ -42,15 +45,25 @@ def _renormalised(plan: Plan) -> Change:
     return [step._replace(op=_Renormalised(step.op)) for step in zeroed]
 
 
+def _without_eps(plan: Plan) -> Change:
+    norms = [(step, step.op) for step in plan if isinstance(step.op, Standardize)]
+    return [
+        s._replace(op=op.but(norm=op.norm._replace(eps=0)))
+        for s, op in norms
+        if 0 < op.norm.eps <= _TINY_EPS
+    ]
+
+
 def other_orders(plan: Plan, step: Step, written: Container[str]) -> dict[str, Change]:
     """Other right ways to this step's value, which round at other places."""
     reached = plan.leading_to([step.id])
     changes = {"scaled-first": _scale_first(plan, written), "renormalised": _renormalised(plan)}
     ends = {"scaled-first": "scaled", "renormalised": "weights"}
+    changes["no-eps"] = _without_eps(plan)
     return {
         name: change
         for name, change in changes.items()
-        if any(s.id in reached and s.name == ends[name] for s in change)
+        if any(s.id in reached and s.name == ends.get(name, s.name) for s in change)
     }
 
 
@@ -64,7 +77,9 @@ class Form(NamedTuple):
 
 def other_forms(plan: Plan, step: Step) -> Iterator[Form]:
     scales = [
-        s for s in named(plan, "scaled") if s.layer == step.layer and step.head in (None, s.head)
+        s
+        for s in named(plan, "scaled")
+        if s.layer == step.layer and s.part is step.part and step.head in (None, s.head)
     ]
     if step.name in ("q", "scores") and scales:
         yield Form("scaled-first", [followed_by(step, scales[0].op)], True)

@@ -67,7 +67,9 @@ def _scaled_anyway(plan: Plan) -> Iterator[Change]:
 
 def _softmax_instead(function: Callable[..., Array]) -> Mistake:
     def mistake(plan: Plan) -> Iterator[Change]:
-        yield [instead(step, function) for step in plan if isinstance(step.op, Softmax)]
+        softmaxes = [step for step in plan if isinstance(step.op, Softmax)]
+        yield [instead(step, function) for step in softmaxes if step.over_keys]
+        yield from ([instead(step, function)] for step in softmaxes if not step.over_keys)
 
     return mistake
 

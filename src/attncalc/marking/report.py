@@ -149,6 +149,8 @@ class Reporter:
         value, decimals = mark.answer.values[row, column], int(mark.answer.decimals[row, column])
         if np.isnan(value):
             return Cell("?", "gap")
+        if mark.answer.hidden_early is not None and mark.answer.hidden_early[row, column]:
+            return Cell("-∞", "hidden")
         places = self._places(mark) if decimals < 0 else min(decimals, 8)
         sign: CellRole = "wrong" if mark.verdict == "wrong" else "follow"
         text = "NaN" if decimals == NAN else written(value, places)
@@ -273,6 +275,8 @@ class Reporter:
         yield Paragraph(self.say(f"check.{mark.verdict}", **counts), _TONES[mark.verdict])
         if reason := _reason(mark, True):
             yield Paragraph(reason.line(self.language), "note")
+        if mark.answer.hidden_early is not None:
+            yield Paragraph(self.say("check.hidden-early"), "note")
         if mark.verdict == "wrong" or not self.hint:
             yield from self._comparison(mark)
         if not self.hint and not mark.method and (mark.verdict == "wrong" or self.explain):

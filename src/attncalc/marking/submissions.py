@@ -97,17 +97,19 @@ class Marker:
         loaded = self.loaded
         context = context or (loaded.context.for_another_file() if answers else loaded.context)
         reader = self.reader(context)
-        if isinstance(answers, Path):
-            given = reader.read_file(answers)
-        elif loaded.answers and not answers:
-            given = reader.read(loaded.answers)
-        elif tree := answers or loaded.saved:
-            given = reader.read_tree(tree)
-        else:
-            raise InputError("check.no-answers", Place(loaded.name))
-        for note in context.notes if answers else ():
-            self.options.tell("note", note)
-        for warning in context.warnings:
-            self.options.tell("warning", warning)
+        try:
+            if isinstance(answers, Path):
+                given = reader.read_file(answers)
+            elif loaded.answers and not answers:
+                given = reader.read(loaded.answers)
+            elif tree := answers or loaded.saved:
+                given = reader.read_tree(tree)
+            else:
+                raise InputError("check.no-answers", Place(loaded.name))
+        finally:  # they may say why nothing is left to mark
+            for note in context.notes if answers else ():
+                self.options.tell("note", note)
+            for warning in context.warnings:
+                self.options.tell("warning", warning)
         asked = (answers and self.stated) or self._cells(dict.fromkeys(reader.named, ()))
         return self.examiner.mark(self._narrowed(given))._replace(asked=asked)

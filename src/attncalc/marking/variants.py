@@ -12,6 +12,7 @@ from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.positions import Rotate, Sinusoid
 from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.problem import Projection
+from attncalc.marking.block_mistakes import block_mistakes
 from attncalc.marking.operations import Altered
 from attncalc.marking.rewrites import (
     RARE,
@@ -121,6 +122,10 @@ def _products(plan: Plan) -> Iterator[Guess]:
     ]
     for names in (("q", "k", "v", "output"), ("q", "k", "v"), ("q",), ("k",), ("v",), ("output",)):
         yield Guess("no-bias", [step for step in unbiased if step.name in names], USUAL)
+    if fed := [step for step in unbiased if step.section in ("ffn", "unembed")]:
+        yield from (
+            Guess("no-bias", some, USUAL) for some in (unbiased, fed, *([s] for s in fed[:4]))
+        )
     early = [
         instead(
             step,
@@ -147,8 +152,11 @@ def _products(plan: Plan) -> Iterator[Guess]:
         ]
         yield Guess(name, [step for step in change if step.name != "output"], 0.1)
         yield Guess(name, [step for step in change if step.name == "output"], 0.1)
-    alone = [s._replace(op=copies.Same(), inputs=s.inputs[1:]) for s in named(plan, "residual")]
+    sums = [*named(plan, "residual"), *named(plan, "ffn.residual")]
+    alone = [s._replace(op=copies.Same(), inputs=s.inputs[1:]) for s in sums]
     yield Guess("no-residual", alone, 1)
+    for section in sections if len(sections := {s.section for s in alone}) > 1 else ():
+        yield Guess("no-residual", [s for s in alone if s.section == section], USUAL)
     for mean in _of(plan, linear.Average):
         for head, source in enumerate(mean.inputs, 1):
             alone = [mean._replace(op=copies.Same(), inputs=(source,))]
@@ -249,8 +257,9 @@ def _positions(plan: Plan) -> Iterator[Guess]:
             return Altered(calc, {"wave": wave})
 
         def rewritten(op: Any) -> Callable[..., Array]:
-            return lambda calc, at, *given: op.apply(
-                altered(calc), at._replace(rows=at.rows + first), *given
+            moved = op if op.ids is None else op.but(ids=op.ids + first)
+            return lambda calc, at, *given: moved.apply(
+                altered(calc), at._replace(rows=at.rows + first * (op.ids is None)), *given
             )
 
         return [instead(step, rewritten(step.op)) for step in waves]
@@ -290,5 +299,14 @@ def _positions(plan: Plan) -> Iterator[Guess]:
 
 
 def variants(plan: Plan) -> Iterator[Guess]:
-    for family in (_softmaxes, _scales, _products, _never_split, _interleaved, _masks, _positions):
+    for family in (
+        _softmaxes,
+        _scales,
+        _products,
+        _never_split,
+        _interleaved,
+        _masks,
+        _positions,
+        block_mistakes,
+    ):
         yield from family(plan)

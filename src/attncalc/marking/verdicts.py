@@ -96,7 +96,11 @@ class Examiner:
         masked = sibling(self.plan, step, "masked")
         hidden = self.reworker.exact[masked.id] == HIDDEN if masked else np.zeros_like(huge)
         excused = (given <= _HIDES) & hidden | (given == HIDDEN) & (expected < _MEANS_HIDDEN)
-        return answer._replace(values=np.where(excused, expected, np.where(huge, HIDDEN, given)))
+        values, early = (
+            np.where(excused, expected, np.where(huge, HIDDEN, given)),
+            excused & (expected > _HIDES),
+        )
+        return answer._replace(values=values, hidden_early=early if early.any() else None)
 
     @np.errstate(all="ignore")
     def mark(self, answers: Mapping[str, Answer]) -> Marking:

@@ -1,212 +1,208 @@
-"""BERT, GPT-2 and Llama: what enters each layer's attention, and what becomes of its output."""
+"""Each family of models: which options its settings choose, and where its weights are."""
 
-import numpy as np
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
-from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
+from attncalc.engine.architecture import Architecture
+from attncalc.engine.problem import Attention, Norm
 from attncalc.messages import InputError
-from attncalc.models import blocks
-from attncalc.models.checkpoint import Settings, Tensors
+from attncalc.models.checkpoint import Settings
+from attncalc.models.store import Store, read_json
+
+_ACTIVATIONS = {
+    "gelu": "gelu",
+    "gelu_new": "gelu-tanh",
+    "gelu_pytorch_tanh": "gelu-tanh",
+    "relu": "relu",
+    "silu": "silu",
+    "swish": "silu",
+}
 
 
-class Family:
-    """Layers count from 0 here, as in the tensors' names."""
-
-    layers: int
-    heads: int
-    width: int
-    context: int  # the most tokens that it can take
-
-    def __init__(self, settings: Settings, tensors: Tensors, activation: tuple[str, str]) -> None:
-        self.settings = settings
-        self.tensors = tensors
-        for name in ("quantization_config", "auto_map", "pruned_heads"):
-            settings.require(name)
-        settings.require("add_cross_attention", False)
-        self.causal = settings.flag("is_causal", True)
-        settings.require(activation[0], *blocks.ACTIVATIONS)
-        self.activation = blocks.ACTIVATIONS[settings.values.get(activation[0]) or activation[1]]
-
-    def embed(self, ids: list[int]) -> Array:
-        raise NotImplementedError
-
-    def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        raise NotImplementedError
-
-    def after(self, index: int, x: Array, attended: Array) -> Array:
-        """The next layer's input, from this one's and the output of its attention."""
-        raise NotImplementedError
-
-    def _linear(self, name: str, d_in: int, d_out: int | None, bias: bool = True) -> Projection:
-        weight = self.tensors.get(f"{name}.weight", d_out, d_in).T
-        return Projection(
-            weight, self.tensors.get(f"{name}.bias", weight.shape[1]) if bias else None
-        )
-
-    def _layer_norm(self, name: str, x: Array, epsilon: float) -> Array:
-        gain, bias = (self.tensors.get(f"{name}.{part}", self.width) for part in ("weight", "bias"))
-        return blocks.layer_norm(x, gain, bias, epsilon)
-
-    def _rows(self, name: str, rows: list[int]) -> Array:
-        return self.tensors.get(f"{name}.weight", len(rows), self.width, rows=rows)
-
-    def _require_split(self, name: str) -> None:
-        if self.width % self.heads:
-            raise self.settings.unhandled(name)
+class Family(NamedTuple):
+    architecture: Callable[[Settings], Architecture]
+    layer: str  # starts the names of a layer's tensors; {} is its index, from 0
+    in_layer: Mapping[str, str]  # by role; "qkv" is the three in one tensor
+    outside: Mapping[str, str]
+    context: tuple[str, int]  # the setting for the most tokens that it takes, and its default
+    stores_in_out: bool = False  # as GPT-2's Conv1D does
 
 
-class Bert(Family):
-    def __init__(self, settings: Settings, tensors: Tensors) -> None:
-        super().__init__(settings, tensors, ("hidden_act", "gelu"))
-        settings.require("position_embedding_type", "absolute")
-        self.layers = settings.count("num_hidden_layers", 12)
-        self.heads = settings.count("num_attention_heads", 12)
-        self.width = settings.count("hidden_size", 768)
-        self.context = settings.count("max_position_embeddings", 512)
-        self.causal = self.causal and settings.flag("is_decoder")
-        self.epsilon = settings.number("layer_norm_eps", 1e-12)
-        self._require_split("num_attention_heads")
-
-    def embed(self, ids: list[int]) -> Array:
-        tables = {"word": ids, "token_type": [0], "position": list(range(len(ids)))}
-        word, kind, position = (
-            self._rows(f"embeddings.{n}_embeddings", r) for n, r in tables.items()
-        )
-        return self._layer_norm("embeddings.LayerNorm", word + kind + position, self.epsilon)
-
-    def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        stem, size = f"encoder.layer.{index}.attention", (self.width, self.width)
-        weights = {n[0]: self._linear(f"{stem}.self.{n}", *size) for n in ("query", "key", "value")}
-        output = self._linear(f"{stem}.output.dense", *size)
-        attention = Attention((weights,), output, self.heads, self.heads, causal=self.causal)
-        return Problem(tokens, tokens, {"x": x}, (Layer((attention,)),))
-
-    def after(self, index: int, x: Array, attended: Array) -> Array:
-        stem = f"encoder.layer.{index}"
-        x = self._layer_norm(f"{stem}.attention.output.LayerNorm", x + attended, self.epsilon)
-        up = self._linear(f"{stem}.intermediate.dense", self.width, None)
-        down = self._linear(f"{stem}.output.dense", up.weight.shape[1], self.width)
-        fed = blocks.linear(self.activation(blocks.linear(x, up)), down)
-        return self._layer_norm(f"{stem}.output.LayerNorm", x + fed, self.epsilon)
+def _activation(settings: Settings, name: str, default: str) -> str:
+    settings.require(name, *_ACTIVATIONS)
+    return _ACTIVATIONS[settings.values.get(name) or default]
 
 
-class Gpt2(Family):
-    def __init__(self, settings: Settings, tensors: Tensors) -> None:
-        super().__init__(settings, tensors, ("activation_function", "gelu_new"))
-        self.layers = settings.count("n_layer", 12)
-        self.heads = settings.count("n_head", 12)
-        self.width = settings.count("n_embd", 768)
-        self.context = settings.count("n_positions", 1024)
-        self.epsilon = settings.number("layer_norm_epsilon", 1e-5)
-        self.scaled = settings.flag("scale_attn_weights", True)
-        self.scaled_by_depth = settings.flag("scale_attn_by_inverse_layer_idx")
-        self._require_split("n_head")
-
-    def _conv(self, name: str, d_in: int, d_out: int | None) -> Projection:
-        weight = self.tensors.get(f"{name}.weight", d_in, d_out)  # stored in × out
-        return Projection(weight, self.tensors.get(f"{name}.bias", weight.shape[1]))
-
-    def embed(self, ids: list[int]) -> Array:
-        return np.asarray(self._rows("wte", ids) + self._rows("wpe", list(range(len(ids)))))
-
-    def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        weight, bias = self._conv(f"h.{index}.attn.c_attn", self.width, 3 * self.width)
-        thirds = map(Projection, np.split(weight, 3, axis=1), np.split(np.asarray(bias), 3))
-        attention = Attention(
-            (dict(zip("qkv", thirds, strict=True)),),
-            self._conv(f"h.{index}.attn.c_proj", self.width, self.width),
-            self.heads,
-            self.heads,
-            scale="auto" if self.scaled else "none",
-            temperature=index + 1 if self.scaled_by_depth else 1,
-            causal=self.causal,
-        )
-        normed = self._layer_norm(f"h.{index}.ln_1", x, self.epsilon)
-        return Problem(tokens, tokens, {"x": normed}, (Layer((attention,)),))
-
-    def after(self, index: int, x: Array, attended: Array) -> Array:
-        x = x + attended
-        up = self._conv(f"h.{index}.mlp.c_fc", self.width, None)
-        down = self._conv(f"h.{index}.mlp.c_proj", up.weight.shape[1], self.width)
-        normed = self._layer_norm(f"h.{index}.ln_2", x, self.epsilon)
-        return np.asarray(x + blocks.linear(self.activation(blocks.linear(normed, up)), down))
+def _split(
+    settings: Settings, width: int, heads_name: str, default: int
+) -> tuple[int, int, int, int]:
+    """The width, the heads, the key/value heads and a head's width."""
+    heads = settings.count(heads_name, default)
+    if width % heads:
+        raise settings.unhandled(heads_name)
+    return width, heads, heads, width // heads
 
 
-class Llama(Family):
-    def __init__(self, settings: Settings, tensors: Tensors) -> None:
-        super().__init__(settings, tensors, ("hidden_act", "silu"))
-        self.layers = settings.count("num_hidden_layers", 32)
-        self.heads = settings.count("num_attention_heads", 32)
-        self.kv_heads = settings.count("num_key_value_heads", self.heads)
-        self.width = settings.count("hidden_size", 4096)
-        self.d_k = settings.count("head_dim", self.width // self.heads)
-        self.context = settings.count("max_position_embeddings", 2048)
-        self.epsilon = settings.number("rms_norm_eps", 1e-6)
-        self.attention_bias = settings.flag("attention_bias")
-        self.mlp_bias = settings.flag("mlp_bias")
-        self.base = self._rope_base()
-        if self.heads % self.kv_heads:
-            raise settings.unhandled("num_key_value_heads")
-        if self.d_k % 2:
-            raise settings.unhandled("head_dim", self.d_k)
-
-    def _rope_base(self) -> float:
-        settings = self.settings
-        settings.require("partial_rotary_factor", 1)
-        settings.require("rope_interleaved", False)
-        settings.require("sliding_window")
-        # `transformers` passes over all of rope_parameters where there is a rope_scaling.
-        name = "rope_scaling" if settings.values.get("rope_scaling") else "rope_parameters"
-        rope = settings.values.get(name) or {}
-        plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1}
-        if not isinstance(rope, dict):
-            raise settings.unhandled(name)
-        if any(key != "rope_theta" and plain.get(key) != value for key, value in rope.items()):
-            raise settings.unhandled(name)
-        if "rope_theta" in rope:
-            settings.values["rope_theta"] = rope["rope_theta"]
-        return settings.number("rope_theta", 10000)
-
-    def _norm(self, name: str, x: Array) -> Array:
-        return blocks.rms_norm(x, self.tensors.get(f"{name}.weight", self.width), self.epsilon)
-
-    def embed(self, ids: list[int]) -> Array:
-        return self._rows("embed_tokens", ids)
-
-    def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        stem, bias = f"layers.{index}.self_attn", self.attention_bias
-        weights = {
-            name: self._linear(f"{stem}.{name}_proj", self.width, heads * self.d_k, bias)
-            for name, heads in (("q", self.heads), ("k", self.kv_heads), ("v", self.kv_heads))
-        }
-        output = self._linear(f"{stem}.o_proj", self.heads * self.d_k, self.width, bias)
-        attention = Attention((weights,), output, self.heads, self.kv_heads, causal=self.causal)
-        inputs = {"x": self._norm(f"layers.{index}.input_layernorm", x)}
-        return Problem(
-            tokens,
-            tokens,
-            inputs,
-            (Layer((attention,)),),
-            positions="rope-half",
-            position_base=self.base,
-        )
-
-    def after(self, index: int, x: Array, attended: Array) -> Array:
-        x, stem = x + attended, f"layers.{index}.mlp"
-        normed = self._norm(f"layers.{index}.post_attention_layernorm", x)
-        gate = self._linear(f"{stem}.gate_proj", self.width, None, self.mlp_bias)
-        inner = gate.weight.shape[1]
-        up = self._linear(f"{stem}.up_proj", self.width, inner, self.mlp_bias)
-        down = self._linear(f"{stem}.down_proj", inner, self.width, self.mlp_bias)
-        gated = self.activation(blocks.linear(normed, gate)) * blocks.linear(normed, up)
-        return np.asarray(x + blocks.linear(gated, down))
+def _bert(settings: Settings) -> Architecture:
+    settings.require("position_embedding_type", "absolute")
+    return Architecture(
+        *_split(settings, settings.count("hidden_size", 768), "num_attention_heads", 12),
+        settings.count("num_hidden_layers", 12),
+        ("qkv", "o", "ffn"),
+        settings.count("intermediate_size", 3072),
+        activation=_activation(settings, "hidden_act", "gelu"),
+        norm=Norm("layer", settings.number("layer_norm_eps", 1e-12)),
+        norms_first=False,
+        vocabulary=settings.count("vocab_size", 30522),
+        learned_positions=settings.count("max_position_embeddings", 512),
+        token_types=settings.count("type_vocab_size", 2),
+        embedding_norm=True,
+        is_encoder=True,
+        pooler=True,
+        options=Attention(causal=settings.flag("is_decoder") and settings.flag("is_causal", True)),
+    )
 
 
-_FAMILIES = {"bert": Bert, "gpt2": Gpt2, "llama": Llama}
+def _by_depth(options: Attention, index: int) -> Attention:
+    return options._replace(temperature=index + 1)
 
 
-def family_of(settings: Settings, tensors: Tensors) -> Family:
+def _gpt2(settings: Settings) -> Architecture:
+    width = settings.count("n_embd", 768)
+    is_scaled = settings.flag("scale_attn_weights", True)
+    return Architecture(
+        *_split(settings, width, "n_head", 12),
+        settings.count("n_layer", 12),
+        ("qkv", "o", "ffn"),
+        settings.count("n_inner", 4 * width),
+        activation=_activation(settings, "activation_function", "gelu_new"),
+        norm=Norm("layer", settings.number("layer_norm_epsilon", 1e-5)),
+        vocabulary=settings.count("vocab_size", 50257),
+        tied=settings.flag("tie_word_embeddings", True),
+        learned_positions=settings.count("n_positions", 1024),
+        options=Attention(
+            scale="auto" if is_scaled else "none", causal=settings.flag("is_causal", True)
+        ),
+        options_of=_by_depth if settings.flag("scale_attn_by_inverse_layer_idx") else None,
+    )
+
+
+def _rope_base(settings: Settings) -> float:
+    settings.require("partial_rotary_factor", 1)
+    settings.require("rope_interleaved", False)
+    settings.require("sliding_window")
+    # `transformers` passes over all of rope_parameters where there is a rope_scaling.
+    name = "rope_scaling" if settings.values.get("rope_scaling") else "rope_parameters"
+    rope = settings.values.get(name) or {}
+    plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1}
+    if not isinstance(rope, dict):
+        raise settings.unhandled(name)
+    if any(key != "rope_theta" and plain.get(key) != value for key, value in rope.items()):
+        raise settings.unhandled(name)
+    if "rope_theta" in rope:
+        settings.values["rope_theta"] = rope["rope_theta"]
+    return settings.number("rope_theta", 10000)
+
+
+def _llama(settings: Settings) -> Architecture:
+    width, heads = settings.count("hidden_size", 4096), settings.count("num_attention_heads", 32)
+    kv_heads, d_head = (
+        settings.count("num_key_value_heads", heads),
+        settings.count("head_dim", width // heads),
+    )
+    if heads % kv_heads:
+        raise settings.unhandled("num_key_value_heads")
+    if d_head % 2:
+        raise settings.unhandled("head_dim", d_head)
+    return Architecture(
+        width,
+        heads,
+        kv_heads,
+        d_head,
+        settings.count("num_hidden_layers", 32),
+        ("qkv", "o") * settings.flag("attention_bias") + ("ffn",) * settings.flag("mlp_bias"),
+        settings.count("intermediate_size", 11008),
+        gated=True,
+        activation=_activation(settings, "hidden_act", "silu"),
+        norm=Norm("rms", settings.number("rms_norm_eps", 1e-6)),
+        vocabulary=settings.count("vocab_size", 32000),
+        tied=settings.flag("tie_word_embeddings"),
+        positions="rope-half",
+        position_base=_rope_base(settings),
+        options=Attention(causal=settings.flag("is_causal", True)),
+    )
+
+
+FAMILIES = {
+    "bert": Family(
+        _bert,
+        "encoder.layer.{}.",
+        {
+            **{name[0]: f"attention.self.{name}" for name in ("query", "key", "value")},
+            "o": "attention.output.dense",
+            "norm1": "attention.output.LayerNorm",
+            "up": "intermediate.dense",
+            "down": "output.dense",
+            "norm2": "output.LayerNorm",
+        },
+        {
+            "words": "embeddings.word_embeddings",
+            "types": "embeddings.token_type_embeddings",
+            "places": "embeddings.position_embeddings",
+            "first-norm": "embeddings.LayerNorm",
+        },
+        ("max_position_embeddings", 512),
+    ),
+    "gpt2": Family(
+        _gpt2,
+        "h.{}.",
+        {
+            "norm1": "ln_1",
+            "qkv": "attn.c_attn",
+            "o": "attn.c_proj",
+            "norm2": "ln_2",
+            "up": "mlp.c_fc",
+            "down": "mlp.c_proj",
+        },
+        {"words": "wte", "places": "wpe"},
+        ("n_positions", 1024),
+        stores_in_out=True,
+    ),
+    "llama": Family(
+        _llama,
+        "layers.{}.",
+        {
+            "norm1": "input_layernorm",
+            **{name: f"self_attn.{name}_proj" for name in "qkvo"},
+            "norm2": "post_attention_layernorm",
+            **{name: f"mlp.{name}_proj" for name in ("gate", "up", "down")},
+        },
+        {"words": "embed_tokens"},
+        ("max_position_embeddings", 2048),
+    ),
+}
+
+
+def family_of(settings: Settings) -> Family:
     kind = str(settings.values.get("model_type"))
-    if kind not in _FAMILIES:
-        raise InputError("model.family", settings.place, kind=kind, known=", ".join(_FAMILIES))
-    family: Family = _FAMILIES[kind](settings, tensors)
-    return family
+    if kind not in FAMILIES:
+        raise InputError("model.family", settings.place, kind=kind, known=", ".join(FAMILIES))
+    for name in ("auto_map", "pruned_heads"):
+        settings.require(name)
+    settings.require("add_cross_attention", False)
+    return FAMILIES[kind]
+
+
+def described(name: str, files: list[Path]) -> tuple[Architecture, object]:
+    """From `config.json` alone, with the type that its weights are stored in."""
+    if name.lower().endswith(".json"):
+        settings = Settings(read_json(Path(name)), name)
+        files.append(Path(name))
+    else:
+        settings = Settings((store := Store(name)).config(), f"{name}/config.json")
+        files += store.files
+    for idle in ("rope_scaling", "rope_parameters"):  # they change no count
+        settings.values.pop(idle, None)
+    stored_as = settings.values.get("dtype") or settings.values.get("torch_dtype")
+    return family_of(settings).architecture(settings), stored_as

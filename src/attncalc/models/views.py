@@ -26,10 +26,12 @@ _FEATURES_SHOWN = 16
 def survey(
     model: Model, query: int | None, key: int | None, as_json: bool, progress: Progress
 ) -> Survey:
-    family, sentence = model.family, model.sentence
-    cells = family.layers * family.heads * len(sentence.ids) ** (2 if query is None else 1)
+    network, sentence = model.network, model.sentence
+    cells = network.layers * network.heads * len(sentence.ids) ** (2 if query is None else 1)
     require_memory(cells * (130 if as_json else 16), ["layer", *["query"] * (query is None)])
-    return Survey.of(model.store.name, sentence, model.weights(progress), family.causal, query, key)
+    return Survey.of(
+        model.store.name, sentence, model.weights(progress), network.causal, query, key
+    )
 
 
 def survey_output(model: Model, found: Survey, display: Display, pictured: bool) -> Output:

@@ -29,6 +29,8 @@ def _operation(kind: str) -> Callable[..., Term]:
 plus, minus, times, over = map(_operation, "+-×/")
 exp, tanh, cos, sin, root, vector = map(_operation, ("exp", "tanh", "cos", "sin", "√", "[]"))
 
+square, larger, erf = map(_operation, ("²", "max", "erf"))
+
 
 class _Shown(NamedTuple):
     text: str
@@ -90,6 +92,9 @@ class Writer:
         kind = node.kind
         if kind == "…":
             return _Shown("…", (meant(node.parts[0], self.decimals),), self.carried, self.carried)
+        if kind == "as typed":  # a setting, which the decimals shown must not round away
+            typed = Decimal(repr(node.parts[0]))
+            return _Shown(f"{typed:f}" if typed.adjusted() > -7 else f"{typed:g}", (typed,), True)
         parts = [self._show(part) for part in node.parts]
         faithful = rational = True
         for part in parts:
@@ -102,7 +107,14 @@ class Writer:
             return _Shown(text, tuple(part.values[0] for part in parts), faithful, True, kind)
         if kind == "√":
             root, is_exact = _root(first)
-            return _Shown(f"√{inner}", (root,), faithful, is_exact, kind)
+            text = f"√({inner})" if parts[0].kind else f"√{inner}"
+            return _Shown(text, (root,), faithful, is_exact, kind)
+        if kind == "²":
+            text = f"({inner})²" if parts[0].kind or first < 0 else f"{inner}²"
+            return _Shown(text, (first * first,), faithful, rational, kind)
+        if kind == "max":
+            text, values = f"max({inner}, {parts[1].text})", (first, parts[1].values[0])
+            return _Shown(text, (max(values),), faithful, rational, kind)
         inner = inner[1:-1] if not parts[0].kind and inner[0] == "(" else inner
         value = getattr(math, kind)(min(float(first), 700) if kind == "exp" else float(first))
         text, argument = f"{'e^' if kind == 'exp' else kind}({inner})", first if rational else None
@@ -151,7 +163,7 @@ def _joined(kind: str, parts: list[_Shown]) -> str:
         return " + ".join([part.text for part in parts]).replace("+ -", "- ")
     texts: list[str] = []
     for part in parts:
-        loose = kind in "×/" and part.kind in ("+", "-", _POWER)
+        loose = kind in "×/" and part.kind in ("+", "-", _POWER, *"/" * (kind == "×"))
         bracketed = loose or (part.text[0] == "-" and (texts or kind == "×"))
         texts.append(f"({part.text})" if bracketed else part.text)
     return (kind if kind == "×" and parts[1].kind != "[]" else f" {kind} ").join(texts)

@@ -16,6 +16,10 @@ def parameter_groups(step: Step, notation: Notation, display: Display) -> Iterat
     """Each matrix that an op holds, with its caption, as the problem file wrote it."""
     for name, values, _ in step.op.parameters():
         turn = notation.problem.layout != "in-out" if values.ndim > 1 else notation.transposed
+        if name == "W_a":  # it is typed the same way in every layout
+            turn = notation.transposed
+        symbol = name + "ᵀ" * (turn and display.mechanism)
+        turn = turn and not display.mechanism
         values = np.atleast_2d(values)
         shape = shape_text(values.shape, turn)
         caption = Paragraph(notation.say("steps.parameter", name=math(name), shape=shape), "note")
@@ -27,7 +31,7 @@ def parameter_groups(step: Step, notation: Notation, display: Display) -> Iterat
         yield [
             caption,
             *matrix_blocks(
-                name, values, labels, display, turn=turn, id=f"{step.id}:{name}", symbol=name
+                name, values, labels, display, turn=turn, id=f"{step.id}:{name}", symbol=symbol
             ),
         ]
 

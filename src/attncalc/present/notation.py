@@ -19,6 +19,8 @@ class Notation:
         self._names = {
             "query": problem.tokens,
             "key": problem.key_tokens,
+            "memory": problem.memory_tokens,
+            "word": problem.unembed.vocabulary if problem.unembed else (),
             "input": problem.features,
         }
         self._shown: dict[Axis, tuple[str, ...]] = {}
@@ -56,7 +58,7 @@ class Notation:
             return words(label)
         if label != str(index + 1) and axis.size > 1:
             return words(f'"{label}"')  # a token that is itself a number
-        return math((letter or ("q" if axis.name == "query" else "k")) + subscript(label))
+        return math((letter or {"query": "q", "word": "w"}.get(axis.name, "k")) + subscript(label))
 
     def margins(self, step: Step, rows: Iterable[int]) -> tuple[list[str], list[str]]:
         """The labels of these rows, and of all the columns."""

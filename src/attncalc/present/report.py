@@ -69,11 +69,11 @@ class _Report:
             names = ", ".join(dict.fromkeys(step.name for step in solution.left_out))
             shape = shape_text(solution.left_out[0].shape)
             yield Paragraph(say("steps.left-out", steps=names, shape=shape), "note")
-        section: tuple[int, int | None] = (0, None)
+        section: tuple[int, str, int | None] = (0, "", None)
         for step in _not_replaced(solution):
-            if (step.layer, step.head) != section and (title := self._section(step)):
+            if (step.layer, step.section, step.head) != section and (title := self._section(step)):
                 yield Heading(2, title)
-            section = (step.layer, step.head)
+            section = (step.layer, step.section, step.head)
             if solution.problem.tile:
                 from attncalc.present.tiles import tile_blocks
 
@@ -86,7 +86,10 @@ class _Report:
     def _section(self, step: Step) -> Line:
         key = "steps.head" if step.head else entry_of(step, self.notation).section
         part = self.say(key, head=step.head, heads=step.part.heads) if key else ()
-        if len(self.solution.problem.layers) == 1:
+        if step.section:
+            whole = self.say(f"steps.section-{step.section}")
+            part = self.say("steps.within", section=whole, name=part) if part else whole
+        if len(self.solution.problem.layers) == 1 or step.section == "unembed":
             return part
         return self.say("steps.layer-part" if part else "steps.layer", layer=step.layer, part=part)
 
@@ -120,7 +123,11 @@ class _Report:
         solution, entry = self.solution, entry_of(step, self.notation)
         values, rows, unseen = solution.matrix(step), solution.rows(step), solution.unseen(step)
         is_weights = step.kind.holds == "weights"
-        section = self._section(step) if step.head or len(solution.problem.layers) > 1 else ()
+        section = (
+            self._section(step)
+            if step.head or step.section == "cross" or len(solution.problem.layers) > 1
+            else ()
+        )
         name = self.say("steps.within", section=section, name=entry.title())
 
         def working(index: int, column: int) -> Line:
@@ -141,6 +148,7 @@ class _Report:
             turn=self.notation.transposed,
             by_key=step.over_keys,
             is_weights=is_weights,
+            of_words=step.columns.name == "word",
             unseen=unseen,
             row_sums=row_sums,
             working=working if has_workings and entry.has_equations else None,
@@ -156,7 +164,10 @@ class _Report:
 def report(solution: Solution, display: Display, progress: Progress) -> Document:
     if display.mechanism:
         solution = solution._replace(
-            problem=solution.problem._replace(layout="in-out"), comparisons=()
+            problem=solution.problem._replace(
+                layout="in-out" if solution.problem.layout == "in-out" else "out-in"
+            ),
+            comparisons=(),
         )
         if display.decimals is None and display.hand is None:
             display = display._replace(usual_decimals=2)

@@ -42,10 +42,12 @@ def closing_lines(solution: Solution, display: Display, notation: Notation) -> I
     layer = solution.result[0].layer
     shares = [step for step in solution.trace.plan.of_kind(kinds.WEIGHTS) if step.layer == layer]
     steps = shares or [step for step in solution.result if step.over_keys]
+    say = display.language.say
     for step in steps[:_NAMED]:
         key = f"steps.strongest-{'weights' if shares else 'scores'}" + "-head" * bool(step.head)
-        yield Paragraph(
-            display.language.say(
-                key, head=step.head, links=_strongest(step, solution, display, notation)
-            )
-        )
+        line = say(key, head=step.head, links=_strongest(step, solution, display, notation))
+        if step.section:
+            line = say("steps.within", section=say(f"steps.section-{step.section}"), name=line)
+        yield Paragraph(line)
+    for step in solution.trace.plan.of_kind(kinds.PROBABILITIES):
+        yield Paragraph(say("steps.likeliest", links=_strongest(step, solution, display, notation)))

@@ -60,6 +60,7 @@ def matrix_blocks(
     turn: bool = False,
     by_key: bool = False,
     is_weights: bool = False,
+    of_words: bool = False,
     unseen: Array | None = None,
     row_sums: Array | None = None,
     column_sums: Array | None = None,
@@ -123,7 +124,14 @@ def matrix_blocks(
     if column_sums is not None:
         row_labels.append(display.language.text("steps.sum"))
         cells.append([total(column_sums, column) for column in columns])
-    matrix = Matrix(name, row_labels, column_labels, cells, "rows" if is_weights else None, **about)
+    matrix = Matrix(
+        name,
+        row_labels,
+        column_labels,
+        cells,
+        "rows" if is_weights and not of_words else None,
+        **about,
+    )
     blocks: list[Block] = [transposed(matrix) if turn else matrix]
     if None in rows or None in columns:
         blocks.append(_summary(floats(values), display, turn))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.engine import HIDDEN, Arithmetic, Plan, Step, build, evaluate, kinds
-from attncalc.engine.problem import Array, Attention, Layer, Problem, Projection
+from attncalc.engine.problem import Array, Attention, FeedForward, Layer, Norm, Problem, Projection
 from attncalc.locales import Language
 from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.mistakes import MISTAKES
@@ -80,11 +80,25 @@ def _decode(dice: _Dice) -> tuple[dict[str, Array], Attention]:
     return dice.given(2, dice.tokens + 1), Attention(causal=True, offset=dice.tokens - 1)
 
 
+def _before_block(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+    weights = {name: Projection(dice.matrix(3, D_K, (0, 0, 0, 1, 1, -1))) for name in "qk"}
+    weights["v"] = Projection(dice.matrix(3, 3, (-2, -1, 0, 0, 1, 2)))
+    return {"x": dice.matrix(dice.tokens, 3, (0, 1, 1, -1, 2))}, Attention((weights,))
+
+
+def _block(dice: _Dice, attention: Attention) -> Layer:
+    first, second = (
+        Projection(dice.matrix(*shape, (0, 1, 1, -1, 2))) for shape in ((3, 2), (2, 3))
+    )
+    return Layer((attention, FeedForward(first, second)), True, (Norm(), Norm()))
+
+
 class Topic(NamedTuple):
     draw: Callable[[_Dice], tuple[dict[str, Array], Attention]]
     last: str | None = None  # the last step asked for, if the problem goes further
     positions: str | None = None
     harmless: tuple[str, ...] = ()  # mistakes that change nothing in this topic
+    layer: Callable[[_Dice, Attention], Layer] = lambda dice, attention: Layer((attention,))
 
 
 TOPICS = {
@@ -102,9 +116,13 @@ TOPICS = {
     ),
     "decode": Topic(_decode),
     "simple": Topic(
-        lambda dice: ({"x": dice.matrix(dice.tokens, 3, (0, 1, 1, -1))}, Attention()),
+        lambda dice: (
+            {"x": dice.matrix(dice.tokens, 3 + (dice.tokens < 3), (0, 1, 1, -1, 2))},
+            Attention(),
+        ),
         harmless=("scores-transposed", "mixed-x", "mixed-k"),
     ),
+    "block": Topic(_before_block, layer=_block),
 }
 
 
@@ -126,6 +144,10 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
             and matrix.shape == matrix.T.shape
             and np.allclose(matrix, matrix.T)
         ):
+            return False
+        if step.name.endswith("residual") and matrix.std(axis=1).min() < 0.7:
+            return False  # a norm would magnify the rounding
+        if step.kind is kinds.FFN_HIDDEN and not matrix.min() < -0.5 < 0.5 < matrix.max():
             return False
         if step.kind is kinds.WEIGHTS:
             rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
@@ -156,7 +178,7 @@ def draw(topic_name: str, size: str, seed: int, number: int, language: Language)
             tokens=keys[-first.shape[-2] :],
             key_tokens=keys,
             inputs=inputs,
-            layers=(Layer((attention,)),),
+            layers=(topic.layer(dice, attention),),
             d_k=D_K if "scores" in inputs else None,
             positions=topic.positions,
             position_base=100.0 if topic.positions else Problem._field_defaults["position_base"],
@@ -164,7 +186,8 @@ def draw(topic_name: str, size: str, seed: int, number: int, language: Language)
         plan = build(problem)
         plan = plan.leading_to([topic.last or plan.last.id])
         values = evaluate(plan, Arithmetic()).values
-        if _is_pleasant(plan, values) and _shows_every_mistake(plan, values, topic):
+        attention_alone = plan.leading_to(["context"]) if "norm1" in plan else plan
+        if _is_pleasant(plan, values) and _shows_every_mistake(attention_alone, values, topic):
             subject = language.say(f"quiz.topic-{topic_name}")
             title = language.text("quiz.title", topic=subject, seed=seed, number=number)
             return Exercise(problem._replace(title=title), plan, steps_to_work(plan), language)

@@ -70,6 +70,9 @@ class Papers:
             **self._as_typed({**problem_keys(self.problem), "answers": answers}),
         }
 
+    def numbers(self) -> str:
+        return json.dumps(problem_keys(self.problem._replace(title="")))
+
     def problem_file(self) -> str:
         keys = ("quiz.fill-in", "quiz.then-check")
         comments = [f"# {self.language.text(key, decimals=self.decimals)}" for key in keys]

@@ -1,6 +1,7 @@
 """An exercise in words and matrices: all that is needed to work it, and none of its answers."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -35,11 +36,15 @@ class Statement:
         self.say = self.notation.say
         self.display = Display(language, usual_decimals=typed_decimals(exercise))
 
+    def _of_head(self, step: Step, name: Line) -> Line:
+        head = self.say("steps.head", head=step.head, heads=step.part.heads)
+        return self.say("steps.within", section=head, name=name) if step.head else name
+
     def within(self, step: Step, name: Line) -> Line:
-        if step.head:
-            head = self.say("steps.head", head=step.head, heads=step.part.heads)
-            name = self.say("steps.within", section=head, name=name)
-        if len(self.problem.layers) > 1:
+        name = self._of_head(step, name)
+        if step.section == "cross":
+            name = self.say("steps.within", section=self.say("steps.section-cross"), name=name)
+        if len(self.problem.layers) > 1 and step.section != "unembed":
             name = self.say("steps.layer-part", layer=step.layer, part=name)
         return name
 
@@ -47,23 +52,38 @@ class Statement:
         heading = entry_of(step, self.notation).heading()
         return heading._replace(line=self.within(step, heading.line))
 
+    def _rules_of(self, step: Step, working: Working) -> Iterator[Line]:
+        part = step.part
+        if step.head and step.kind is kinds.WEIGHTS:
+            key = "quiz.heads" if part.kv_heads == part.heads else "quiz.grouped"
+            key = "quiz.own-heads" if len(part.projections) > 1 else key
+            yield self.say(key, heads=part.heads, kv_heads=part.kv_heads)
+        if step.kind is kinds.WEIGHTS and step.inputs and unscaled_reason(self.problem, part):
+            yield self.say("quiz.unscaled")
+        if step.name == "masked" and step.op.table(step.whole()) is None:
+            yield self.say("quiz.causal")
+        if step.kind is kinds.Q_ROTATED and part.offset:
+            yield self.say("quiz.offset", offset=part.offset)
+        if step.kind is kinds.X and step.inputs:
+            yield self.say("ops.same")
+        yield from entry_of(step, self.notation).rules(working)
+        if step.inputs and step.op.computes and step not in self.asked:
+            yield (*self.heading(step).formula, *self.say("quiz.full-stop"))
+
     def _rules(self) -> Iterator[Line]:
+        """A paragraph for each attention of each layer. A rule of one head names it."""
         working = Working(evaluate(self.plan, Arithmetic()), self.notation, DEFAULT_DECIMALS, False)
-        for step in self.plan:
-            part, entry = step.part, entry_of(step, self.notation)
-            if step.head:
-                key = "quiz.heads" if part.kv_heads == part.heads else "quiz.grouped"
-                key = "quiz.own-heads" if len(part.projections) > 1 else key
-                yield self.say(key, heads=part.heads, kv_heads=part.kv_heads)
-            if step.kind is kinds.WEIGHTS and step.inputs and unscaled_reason(self.problem, part):
-                yield self.say("quiz.unscaled")
-            if step.name == "masked" and step.op.table(step.whole()) is None:
-                yield self.say("quiz.causal")
-            if step.kind is kinds.Q_ROTATED and part.offset:
-                yield self.say("quiz.offset", offset=part.offset)
-            yield from entry.rules(working)
-            if step.inputs and step.op.computes and step not in self.asked:
-                yield (*self.heading(step).formula, *self.say("quiz.full-stop"))
+        for _, steps in groupby(self.plan, lambda step: (step.layer, step.section == "cross")):
+            owners: dict[Line, list[Step]] = {}
+            for step in steps:
+                for line in self._rules_of(step, working):
+                    owners.setdefault(line, []).append(step)
+            lines = [
+                self._of_head(first, line) if not others else line
+                for line, (first, *others) in owners.items()
+            ]
+            if lines:
+                yield self.within(step._replace(head=None), joined(self.say("steps.space"), lines))
 
     def _table(self, step: Step, heading: Heading, values: Array) -> list[Block]:
         labels = self.notation.margins(step, range(len(values)))
@@ -80,11 +100,20 @@ class Statement:
         for step in self.plan:
             for caption, *rest in parameter_groups(step, self.notation, self.display):
                 assert isinstance(caption, Paragraph)
-                yield [caption._replace(line=self.within(step, caption.line)), *rest]
+                # Each norm has its own, under the same letter.
+                owner = (
+                    entry_of(step, self.notation).heading().formula if "norm" in step.name else ()
+                )
+                line = (
+                    self.say("steps.within", section=owner, name=caption.line)
+                    if owner
+                    else caption.line
+                )
+                yield [caption._replace(line=self.within(step, line)), *rest]
             if (table := step.op.table(step.whole())) is not None:
                 name = self.within(step, self.say(f"quiz.table-{step.name}"))
                 yield self._table(step, Heading(3, name), table)
 
     def blocks(self) -> list[Block]:
-        rules = [self.say("quiz.task", decimals=self.decimals), *dict.fromkeys(self._rules())]
-        return [Paragraph(joined(self.say("steps.space"), rules)), SideBySide(list(self._givens()))]
+        rules = [self.say("quiz.task", decimals=self.decimals), *self._rules()]
+        return [*map(Paragraph, rules), SideBySide(list(self._givens()))]

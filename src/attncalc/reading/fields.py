@@ -67,7 +67,8 @@ class Fields:
         owners = [owner for owner, table in TABLES.items() if wanted in proper_names(table)]
         if "" in owners:
             return key.error("read.belongs-at-top", key=key.text, parent=parent)
-        if owners and owners[0] and isinstance(self.node.get(key.text.lower()), Scalar):
+        is_plain = isinstance(self.node.get(key.text.lower()), Scalar)
+        if owners and owners[0] and (is_plain or owners[0] in ("feed_forward", "norm")):
             return key.error("read.belongs-with", key=key.text, owner=owners[0])
         error = key.error("read.unknown-key", key=key.text[:40])
         if name := nearest(wanted, names):
@@ -103,6 +104,11 @@ class Fields:
         options = {name: other.entries[name] for name in other if other.is_option(name)}
         merged.entries = {**other.entries, **self.entries, **options}
         return merged
+
+    def only(self, *names: str) -> "Fields":
+        some = Fields(Entries(self.node.source, self.node.start, 0, []), self.keys)
+        some.entries = {name: self.entries[name] for name in names if name in self}
+        return some
 
     def scalar(self, name: str) -> Scalar:
         node = self[name]

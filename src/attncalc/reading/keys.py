@@ -47,17 +47,54 @@ SCORE_KEYS: Keys = {
 # These need no code to be read. Each fills the field of `Attention` that has its name and default.
 SCALAR_OPTIONS = [n for n, key in SCORE_KEYS.items() if key.kind in ("positive", "flag", "choice")]
 
-LAYER_KEYS: Keys = {
+ATTENTION_KEYS: Keys = {
     **HEAD_KEYS,
     **_projection("o", "output", "out"),
     "init": Key("init", "Draw the weights as PyTorch does from a seed."),
     "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),
     "kv_heads": Key("count", "Key/value heads that the heads share.", "num_kv_heads n_kv_heads"),
-    "scoring": Key("choice", "How a query meets a key.", choices=("dot", "additive")),
-    "w_a": Key("matrix", "The vector of additive scoring.", "v_a"),
+    "scoring": Key(
+        "choice", "How a query meets a key.", choices=("dot", "additive", "general", "cosine")
+    ),
+    "w_a": Key("matrix", "The vector of additive scoring, or the matrix of general.", "v_a"),
     **SCORE_KEYS,
     "dropout": Key("dropout", "Dropout on the attention weights."),
-    "residual": Key("flag", "Add a layer's input to its result."),
+}
+
+_ACTIVATIONS = ("relu", "gelu", "gelu-tanh", "silu")
+FEED_FORWARD_KEYS: Keys = {
+    "w_1": Key("matrix", "The first projection.", "w_up"),
+    "b_1": Key("matrix", "Its bias."),
+    "w_2": Key("matrix", "The second projection.", "w_down"),
+    "b_2": Key("matrix", "Its bias."),
+    "w_gate": Key("matrix", "The gate's projection, which is activated and multiplies the first."),
+    "b_gate": Key("matrix", "Its bias."),
+    "activation": Key("choice", "The function between the two projections.", choices=_ACTIVATIONS),
+    "output_activation": Key("choice", "A function after the second.", "", ("none", *_ACTIVATIONS)),
+}
+
+NORM_KEYS: Keys = {
+    "kind": Key("choice", "LayerNorm or RMSNorm.", "type", ("layer", "rms")),
+    "place": Key("choice", "After each part and its residual, or before it.", "", ("post", "pre")),
+    "eps": Key("number", "Added under the root; 1e-5 by default.", "epsilon"),
+    "gamma": Key("matrix", "The gain: one row for all norms, or a row for each.", "γ"),
+    "beta": Key("matrix", "The shift, likewise.", "β"),
+}
+
+UNEMBED_KEYS: Keys = {
+    "w": Key("matrix", "From a token's vector to a logit for each word; or `tied`."),
+    "b": Key("matrix", "Its bias."),
+    "vocabulary": Key("labels", "The words.", "vocab"),
+    "norm": Key("norm", "A last norm, before the projection."),
+}
+
+LAYER_KEYS: Keys = {
+    **ATTENTION_KEYS,
+    "attention": Key("flag", "With false, only the other parts act on x."),
+    "cross": Key("cross", "A second attention, whose keys and values come from memory."),
+    "feed_forward": Key("feed_forward", "The feed-forward layer.", "ffn mlp"),
+    "residual": Key("flag", "Add each part's input to its result."),
+    "norm": Key("norm", "`layer` or `rms`, or a mapping: a norm for each part."),
 }
 
 CHANGEABLE_KEYS: Keys = {
@@ -83,9 +120,11 @@ CHANGEABLE_KEYS: Keys = {
         choices=("none", "sinusoidal", "rope-half", "rope-interleaved", "alibi"),
     ),
     "position_base": Key("number", "The base of the angles; 10000 by default.", "rope_theta"),
+    "position_ids": Key("matrix", "Each token's position, if not 0, 1, 2 and so on."),
     "layers": Key("layers", "A number of layers, or each layer's keys.", "num_layers n_layers"),
     "tile": Key("count", "Work the softmax in blocks of this many keys, as --tile does."),
     **LAYER_KEYS,
+    "unembed": Key("unembed", "After the last layer: logits and next-token probabilities."),
 }
 
 PROBLEM_KEYS: Keys = {
@@ -137,4 +176,7 @@ TABLES = {
     "dropout": DROPOUT_KEYS,
     "window": WINDOW_KEYS,
     "file": FILE_KEYS,
+    "feed_forward": FEED_FORWARD_KEYS,
+    "norm": NORM_KEYS,
+    "unembed": UNEMBED_KEYS,
 }

@@ -13,3 +13,4 @@ HEADS_IN_ALL_LAYERS = 16_384
 SUBMISSIONS = 5_000  # files in a class's folder or zip
 ZIPPED_FILE_BYTES = 5_000_000  # once unpacked
 ZIPPED_BYTES = 200_000_000  # all that is unpacked
+POSITION = 10**9

@@ -3,13 +3,16 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from attncalc.locales import catalogue
+from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.matrices import cells
 from attncalc.reading.matrices.cells import Row
-from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar, Source
+from attncalc.reading.matrices.reader import MatrixReader
+from attncalc.reading.syntax.tree import Entries, Items, Labelled, Node, Scalar, Source
 
 _DATE = (
     r"\d{1,4}([-/])\d{1,2}\1\d{2,4}|\d{4}([-/])\d\d?\2\d\d?|\d+-[A-Za-z]{3}|[A-Za-z]{3}-\d+|.*月.*"
@@ -48,56 +51,70 @@ def _markdown_row(source: Source, line: re.Match[str]) -> Row:
     return [_markdown_cell(source, line.start() + p.start(1), p[1]) for p in pieces]
 
 
-def _rows(source: Source, delimiter: str) -> Iterator[Row]:
-    """An empty line gives an empty row."""
-    for line in re.finditer(r"(?m)^.*$", source.text):
-        if delimiter != "|":
-            yield next(
-                iter(cells.split(Node(source, line.start()), line[0], line.start(), delimiter)), []
-            )
-        elif not re.fullmatch(r"[\s|:]*-[\s|:-]*", line[0]):
-            yield _markdown_row(source, line) if line[0].strip() else []
+def _rows(source: Source, delimiter: str) -> list[Row]:
+    """Without the empty ones, which people add and remove."""
+    if delimiter != "|":
+        return cells.without_empty_edges(cells.split(Node(source), source.text, 0, delimiter))
+    lines = re.finditer(r"(?m)^(?![ \t|:-]*$).+", source.text)
+    return [_markdown_row(source, line) for line in lines]
 
 
-def _parts(rows: Iterator[Row]) -> Iterator[_Table | Row]:
-    """A table starts at a header with an empty corner, and the line before that names it."""
-    table: _Table | None = None
-    name: Scalar | None = None
-    for row in rows:
-        if name and row and not row[0].text and any(cell.text for cell in row) and not table:
-            while not row[-1].text:
-                row.pop()
-            yield (table := _Table(name, row, []))
-        elif table and row and row[0].text:
-            table.rows.append(row)
-        elif not row:
-            table = None
-        elif row[0].text:
-            name = row[0]
-            yield row
+def _has_numbers(row: Row) -> bool:
+    return any(cell.text for cell in row[1:])
 
 
-def _matrix(table: _Table, delimiter: str, context: Context) -> Node:
-    width, source = len(table.header), table.name.source
-    rows = []
+def _tables(rows: list[Row]) -> Iterator[_Table]:
+    """A table starts at a header with an empty corner, under a line that only names it."""
+    starts = [
+        index
+        for index, (above, row) in enumerate(pairwise(rows))
+        if not _has_numbers(above) and not row[0].text and _has_numbers(row[:2])
+    ]
+    for start, stop in pairwise([*starts, len(rows)]):
+        (name, *_), header, *body = (
+            rows[start:stop] if stop > start + 1 else rows[start : start + 2]
+        )
+        header = [header[0], *takewhile(lambda cell: cell.text, header[1:])]
+        yield _Table(name, header, [row for row in body if row[0].text and _has_numbers(row)])
+
+
+def _as_meant(cell: Scalar, delimiter: str, context: Context) -> str:
+    """A cell that is no number costs only its own share of a point."""
+    text = cell.text
+    if text.lower() in ("#name?", "=-inf"):  # what a spreadsheet makes of -inf
+        context.warn("class.minus-inf", cell, text=text)
+        return "-inf"
+    if delimiter == ";" and re.fullmatch(r"-?[\d.]+,\d+", text):
+        text = text.replace(".", "")
+    if delimiter == ";" or re.fullmatch(r"[-+−]?(0,\d+|\d+,(\d\d?|\d{4,}))", text):
+        text = text.replace(",", ".")  # it cannot be a thousands separator
+    if text in _BLANKS:
+        return "?"
+    if re.fullmatch(_DATE, text):
+        context.warn("class.date", cell, text=text)
+        return "?"
+    try:
+        MatrixReader(context, "", "answers").cell(_key(cell, text))
+    except InputError:
+        context.warn("class.not-a-number", cell, text=cell.text[:40])
+        return "?"
+    return text
+
+
+def _matrix(table: _Table, delimiter: str, context: Context) -> Labelled:
+    width, source, rows = len(table.header), table.name.source, list[Node]()
     for row in table.rows:
         if any(cell.text for cell in row[width : width + 1]):
             raise row[width].error("class.long-row", count=width - 1)
-        rows.append([*row[1:width], *(_key(row[0], "") for _ in range(width - len(row)))])
-    for cell in (cell for row in rows for cell in row):
-        if re.fullmatch(_DATE, cell.text):
-            raise cell.error("class.date", text=cell.text)
-        if cell.text.lower() in ("#name?", "=-inf"):  # what a spreadsheet makes of -inf
-            context.warn("class.minus-inf", cell, text=cell.text)
-            cell.text = "-inf"
-        if cell.text in _BLANKS:
-            cell.text = "?"
-        elif re.fullmatch(r"[-+−]?(0,\d+|\d+,(\d\d?|\d{4,}))", cell.text) or delimiter == ";":
-            cell.text = cell.text.replace(",", ".")  # it cannot be a thousands separator
-    start = table.header[0].start
-    return Items(
-        source, start, start, [Items(source, r[0].start, r[0].start, list(r)) for r in rows]
-    )
+        read: list[Node] = [
+            _key(cell, _as_meant(cell, delimiter, context)) for cell in row[1:width]
+        ]
+        read += [_key(row[0], "?")] * (width - len(row))
+        rows.append(Items(source, row[0].start, row[0].start, read))
+    matrix = Labelled(source, table.header[0].start, table.header[0].start, rows)
+    matrix.rows = [row[0].text for row in table.rows]
+    matrix.columns = [cell.text for cell in table.header[1:]]
+    return matrix
 
 
 def _key(near: Node, text: str) -> Scalar:
@@ -122,15 +139,14 @@ def _student(lines: list[Row]) -> Iterator[tuple[Scalar, Node]]:
 def read_worksheet(text: str, name: str, context: Context) -> Worksheet | None:
     """None if the text is no worksheet."""
     heading = _in_any_language("your-answers")
-    marker = re.search(rf'(?m)^(## |"?)(?:{heading})"?[,;\t ]*$', text)
+    marker = re.search(rf'(?m)^(## |[,;\t"]{{0,40}})(?:{heading})[,;\t "]*$', text)
     corner = marker and re.compile(r'(?m)^(?:"")?([,;\t]|\|(?= *\|))').search(text, marker.end())
     if not marker or not corner or (marker[1] == "## ") != (corner[1] == "|"):
         return None
     source, delimiter = Source(name, text), corner[1]
-    parts = list(_parts(_rows(source, delimiter)))
-    lines = [part for part in parts if not isinstance(part, _Table)]
-    tables = [part for part in parts if isinstance(part, _Table) and part.rows]
-    answers = [
+    lines = _rows(source, delimiter)
+    tables = list(_tables(lines))
+    answers: list[tuple[Scalar, Node]] = [
         (_step_id(table.name), _matrix(table, delimiter, context))
         for table in tables
         if table.name.start > marker.start()
@@ -138,7 +154,7 @@ def read_worksheet(text: str, name: str, context: Context) -> Worksheet | None:
     top = Node(source, marker.start())
     pairs: list[tuple[Scalar, Node]] = [
         (_key(top, "title"), lines[0][0]),
-        (_key(top, "student"), Entries(source, 0, 0, list(_student(lines)))),
+        (_key(top, "student"), Entries(source, 0, 0, list(_student(lines[:4])))),
         (_key(top, "answers"), Entries(source, top.start, top.start, answers)),
     ]
     sheet = Worksheet(source, 0, 0, pairs)

@@ -18,11 +18,11 @@ from attncalc.document import (
 from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.render.tex import to_tex
-from attncalc.text import Line, visible
+from attncalc.text import GREEK, Line, visible
 
 _PAGE_CHARACTERS = 88
 _CHINESE = "[\u3000-\u303f\u3400-\u9fff\uff00-\uffef]"
-_SIGNS = "×·≈∞→Σθ…⋯⋮≤÷"
+_SIGNS = "×·≈∞→Σ…⋯⋮≤÷" + "".join(GREEK)
 _ESCAPES = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*-"},  # no argument of \\, and no ligature

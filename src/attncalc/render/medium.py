@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from attncalc.text import escaped, visible, with_plain_scripts
+from attncalc.text import GREEK, escaped, visible, with_plain_scripts
 
 _IN_ASCII = {
     "×": "x",
@@ -14,7 +14,7 @@ _IN_ASCII = {
     "∞": "inf",
     "→": "->",
     "Σ": "sum",
-    "θ": "theta",
+    **GREEK,
     "…": "...",
     "⋯": "...",
     "⋮": ":",

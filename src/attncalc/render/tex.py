@@ -2,7 +2,7 @@
 
 import re
 
-from attncalc.text import with_plain_scripts
+from attncalc.text import GREEK, with_plain_scripts
 
 _SIGNS = {
     "×": r" \times ",
@@ -12,7 +12,8 @@ _SIGNS = {
     "∞": r"\infty ",
     "→": r" \to ",
     "Σ": r"\sum ",
-    "θ": r"\theta ",
+    **{sign: f"\\{name} " for sign, name in GREEK.items()},
+    "√": r"\surd ",
     "…": r"\dots ",
     "⋯": r"\cdots ",
     "⋮": r"\vdots ",
@@ -28,4 +29,5 @@ def to_tex(notation: str) -> str:
     text = re.sub(r"[A-Za-z]{2,}", lambda word: rf"\mathrm{{{word[0]}}}", text)
     text = re.sub(r"√(d_\{[^ ]*\}|[\d.]+|[a-z]\b|\([\d.]+\))", r"\\sqrt{\1}", text)
     text = re.sub(r"\^\(((?:[^()]|\([^()]*\))*)\)", r"^{\1}", text)
+    text = re.sub(r"√\(((?:[^()]|\([^()]*\))*)\)", r"\\sqrt{\1}", text)
     return " ".join("".join(_SIGNS.get(c, c) for c in text).split())

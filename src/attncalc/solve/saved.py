@@ -148,7 +148,7 @@ def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Ma
         return view, {}
     plan = build(problem)
     query = _whole(saved, "query", len(problem.tokens))
-    head = _whole(saved, "head", max(layer.attention.heads for layer in problem.layers))
+    head = _whole(saved, "head", max(step.head or 1 for step in plan))
     rows = list(range(len(problem.tokens))) if query is None else [query - 1]
     edits = _earlier_edits(loaded, saved.get("edited"), plan)
 

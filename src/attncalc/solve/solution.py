@@ -45,6 +45,7 @@ class Solution(NamedTuple):
             narrowed = step.kind.holds != "tokens" or step.id in self.trace.partial
         else:
             narrowed = bool(self.view.step) and problem.key_tokens == problem.tokens
+            narrowed = narrowed and step.rows.name == "key"
         return [query] if query is not None and narrowed else list(range(step.shape[0]))
 
     def matrix(self, step: Step) -> Array:

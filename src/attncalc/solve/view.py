@@ -26,6 +26,8 @@ class View(NamedTuple):
 def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
     part = problem.layers[layer_number - 1].attention
     inputs = problem.inputs
+    if view.command in _LAST_STEP and not problem.layers[layer_number - 1].attentions:
+        return "attention"
     has_values = "v" in part.projections[0] if part.projections else {"x", "v"} & set(inputs)
     if view.command == "score" and "weights" in inputs:
         return "scores"
@@ -41,6 +43,7 @@ def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
 def _named(steps: list[Step], name: str, head: int | None) -> list[Step]:
     """The step that heads share if there is one, or else each head's."""
     steps = [step for step in steps if step.name == name]
+    steps = [step for step in steps if step.section == steps[0].section]  # not also `cross.q`
     shared = [step for step in steps if step.head is None]
     if head is None:
         return shared or steps
@@ -51,11 +54,13 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
     layer = view.layer or len(problem.layers)
     if layer > len(problem.layers):
         raise InputError("solve.no-layer", layer=layer, count=len(problem.layers))
-    heads = problem.layers[layer - 1].attention.heads
+    heads = max((part.heads for part in problem.layers[layer - 1].attentions), default=1)
     if view.head and view.head > heads and not (view.step and view.step.startswith("layer")):
         raise InputError("solve.no-head", head=view.head, count=heads)
     if missing := _missing_key(problem, view, layer):
         raise InputError("solve.missing", command=view.command, key=missing)
+    if view.command in _LAST_STEP:
+        heads = problem.layers[layer - 1].attention.heads
     if view.command == "qkv" and heads > 1 and view.head is None:
         raise InputError("solve.one-head", count=heads)
 
@@ -63,7 +68,11 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
     if view.step:
         return _asked_for(plan, steps, view)
     steps = [step for step in plan.leading_to(plan.result) if step.layer == layer]
+    if view.command in _LAST_STEP:
+        steps = [step for step in steps if step.part is problem.layers[layer - 1].attention]
     if view.head and heads > 1:
+        if view.head > heads:
+            raise InputError("solve.no-head", head=view.head, count=heads)
         steps = [step for step in steps if step.head == view.head]
     names = _LAST_STEP.get(view.command, (steps[-1].name,))
     return next(filter(None, (_named(steps, name, view.head) for name in names)))
@@ -76,6 +85,10 @@ def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
         found = [step for step in plan if step.id == wanted]
     if not found:
         found = [step for step in steps if step.id.endswith(f".{wanted}")]
+    if not found:  # each head's, as in `cross.weights`
+        found = [
+            s for s in steps if f"{s.section}.{s.name}" == wanted and view.head in (None, s.head)
+        ]
     if not found:
         error = InputError("solve.no-step", step=wanted)
         raise error.suggest("read.choices", names=step_names(plan))
@@ -87,6 +100,7 @@ def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
 
 def step_names(plan: Plan) -> str:
     ids = [step.id for step in plan if step.layer == 1 and step.head in (None, 1)]
+    ids += [step.id for step in plan if step.section == "unembed" and step.layer > 1]
     return ", ".join(ids) + ", …" * (len(ids) < len(plan.steps))
 
 

@@ -59,8 +59,8 @@ def command(
     terminal = ctx.obj
     destination = Destination(terminal, format_name, as_json, output, arrays=True)
     form, display = destination.format, destination.display(decimals, hand, explain, full, figures)
-    if form.name == "svg" and not layer and query is None:
-        raise InputError("cli.needs-option", option="--format svg", needed="--layer")
+    if form.is_picture and not layer and query is None:
+        raise InputError("cli.needs-option", option=f"--format {form.name}", needed="--layer")
 
     model = Model(name, text, dtype or "float64")
     terminal.warn(model.store.warnings)

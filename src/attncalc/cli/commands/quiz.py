@@ -25,6 +25,7 @@ TOPIC_NAMES = (
     "grouped",
     "decode",
     "simple",
+    "block",
 )
 SIZES = ("small", "medium", "large")
 
@@ -116,6 +117,8 @@ def _write_folder(
             f"quiz-{number:0{digits}}", chosen == "json", paper.suffixes[0]
         ).items()
     }
+    if (distinct := len({one.numbers() for one in papers})) < len(papers):
+        terminal.tell("note", Message("quiz.repeats", count=distinct))
     printable = FORMATS["latex" if chosen == "latex" else "html"]
     whole = f"worksheets{printable.suffixes[0]}"
     text = render(for_printing(papers), printable.name, medium)

@@ -48,11 +48,11 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
     ) -> None:
         from attncalc.cli import inputs
         from attncalc.cli.destination import Destination
-        from attncalc.present.output import solution_output
+        from attncalc.cli.solving import solve_and_send
         from attncalc.reading.context import Context
         from attncalc.reading.loading import load
         from attncalc.reading.problem.labels import find_label
-        from attncalc.solve.request import arithmetic, solve
+        from attncalc.solve.request import arithmetic
         from attncalc.solve.view import View
 
         terminal, context, arguments = ctx.obj, Context(encoding, batch), arguments or []
@@ -77,13 +77,9 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
         )
         loaded = load(root, context, keys)
         row = None if query is None else find_label(query, loaded.problem.tokens)
-        destination.protect(context.files)
         view, calc = View(name, row, head, layer, step), arithmetic(dtype or "float64", hand)
         display = destination.display(decimals, hand, explain, full, figures)
-        with terminal.progress_bar() as bar:
-            solution = solve(loaded, view, calc, destination.audience(display), bar, bool(tile))
-        terminal.warn(solution.warnings)
-        destination.send(solution_output(solution, display))
+        solve_and_send(loaded, view, calc, destination, display, bool(tile))
 
     return command
 

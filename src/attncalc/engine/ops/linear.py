@@ -30,6 +30,7 @@ class Project(Product):
 
     projection: Projection
     letter: str  # the subscript of W and b
+    shared_by_heads: bool = False
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         weight, bias = self.projection
@@ -38,7 +39,11 @@ class Project(Product):
 
     def parameters(self) -> list[Parameter]:
         held = zip("Wb", self.projection, strict=True)
-        return [Parameter(f"{n}_{self.letter}", values) for n, values in held if values is not None]
+        return [
+            Parameter(f"{n}_{self.letter}", values, self.shared_by_heads)
+            for n, values in held
+            if values is not None
+        ]
 
 
 class Dot(Product):

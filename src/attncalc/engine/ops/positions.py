@@ -17,9 +17,13 @@ class Sinusoid(Elementwise):
 
     width: int
     base: float
+    ids: Array | None = None
+
+    def positions(self, rows: Array) -> Array:
+        return rows if self.ids is None else self.ids[rows]
 
     def angles(self, rows: Array) -> Array:
-        return _angles(rows, np.arange(self.width) // 2, self.width, self.base)
+        return _angles(self.positions(rows), np.arange(self.width) // 2, self.width, self.base)
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         angles = self.angles(at.rows)
@@ -34,6 +38,10 @@ class Rotate(Elementwise):
     width: int
     base: float
     offset: int
+    ids: Array | None = None  # of the keys
+
+    def positions(self, rows: Array) -> Array:
+        return rows + self.offset if self.ids is None else self.ids[rows + self.offset]
 
     def pairs(self) -> tuple[slice, slice]:
         if self.pairing == "rope-half":
@@ -41,7 +49,7 @@ class Rotate(Elementwise):
         return slice(0, self.width, 2), slice(1, self.width, 2)
 
     def angles(self, rows: Array) -> Array:
-        return _angles(rows + self.offset, np.arange(self.width // 2), self.width, self.base)
+        return _angles(self.positions(rows), np.arange(self.width // 2), self.width, self.base)
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         first, second = self.pairs()

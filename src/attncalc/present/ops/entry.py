@@ -9,6 +9,7 @@ import numpy as np
 from attncalc.document import Block, Heading, Paragraph, Source
 from attncalc.engine import Step
 from attncalc.engine.ops.base import Op
+from attncalc.engine.problem import NO_ATTENTION
 from attncalc.present.display import Display
 from attncalc.present.notation import Notation, symbol
 from attncalc.present.working import Working
@@ -42,8 +43,13 @@ class Entry(Generic[AnOp]):
     def __init__(self, step: Step, op: AnOp, notation: Notation) -> None:
         self.step, self.op, self.notation, self.say = step, op, notation, notation.say
 
+    @property
+    def key(self) -> str:
+        """The step's name as the catalogue has it."""
+        return self.step.name.replace(".", "-")
+
     def title(self) -> Line:
-        return self.say(f"ops.name-{self.step.name}")
+        return self.say(f"ops.name-{self.key}")
 
     def right_side(self, inputs: list[str]) -> str:
         return self.formula.format(*inputs)
@@ -56,7 +62,7 @@ class Entry(Generic[AnOp]):
         return Heading(3, self.title(), formula, detail)
 
     def purpose(self, **arguments: object) -> Line:
-        return self.say(f"ops.{self.sentence.format(name=self.step.name)}", **arguments)
+        return self.say(f"ops.{self.sentence.format(name=self.key)}", **arguments)
 
     def settings(self, w: Working) -> Iterable[Block]:
         """The numbers behind the formula's letters."""
@@ -89,7 +95,8 @@ class Entry(Generic[AnOp]):
     def token(self, row: int) -> Line:
         """Whose row this is. One with no name is q₁ in the scores, and v₁ in the values."""
         own = self.step.kind.symbol[0].lower()
-        letter = "x" if self.step.kind.holds == "tokens" else own if own in "kv" else ""
+        is_token = self.step.kind.holds == "tokens" or self.step.part is NO_ATTENTION
+        letter = "x" if is_token else own if own in "kv" else ""
         return self.notation.name(self.step.rows, row, letter)
 
     def margins(self, rows: Iterable[int]) -> tuple[list[str], list[str]]:

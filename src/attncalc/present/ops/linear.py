@@ -48,7 +48,7 @@ class _Project(_Product[linear.Project]):
 
     def right_side(self, inputs: list[str]) -> str:
         weight, *bias = (parameter.symbol for parameter in self.op.parameters())
-        weight += "ᵀ" * (self.notation.problem.layout == "out-in")
+        weight += "ᵀ" * (self.notation.problem.layout == "out-in" and weight != "W_a")
         return " + ".join([super().right_side([*inputs, weight]), *bias])
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
@@ -63,7 +63,7 @@ class _Dot(_Product[linear.Dot]):
 
     def settings(self, w: Working) -> Iterable[Block]:
         source = self.notation.plan[self.step.inputs[0]]
-        if source.kind.holds == "tokens" and "memory" not in self.notation.problem.inputs:
+        if source.kind.holds == "tokens" and len(set(self.step.inputs)) == 1:
             yield Paragraph(self.say("steps.no-projections", source=symbol(source)), "note")
 
     def cell_name(self, row: int, column: int) -> Line:

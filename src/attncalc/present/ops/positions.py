@@ -26,9 +26,11 @@ class _Waves(Entry[_WaveOp]):
 
     def rules(self, w: Working) -> Iterable[Line]:
         yield self.purpose()
+        if self.op.ids is not None:
+            yield self.say("quiz.positions", positions=", ".join(map(str, self.op.ids)))
 
     def position(self, row: int) -> int:
-        return row + getattr(self.op, "offset", 0)
+        return int(self.op.positions(np.array(row)))
 
     def row(self, w: Working, row: int) -> list[Block]:
         position, base = self.position(row), self.op.base
@@ -51,7 +53,9 @@ class _Sinusoid(_Waves[positions.Sinusoid]):
 
     def margins(self, rows: Iterable[int]) -> tuple[list[str], list[str]]:
         tokens, columns = super().margins(rows := list(rows))
-        return [f"{token} (p = {row})" for token, row in zip(tokens, rows, strict=True)], columns
+        return [
+            f"{token} (p = {self.position(row)})" for token, row in zip(tokens, rows, strict=True)
+        ], columns
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         angle = _angle(w, self.op.angles(np.array([row]))[0, column])

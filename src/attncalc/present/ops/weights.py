@@ -47,7 +47,9 @@ class _Normalize(Entry[AnOp]):
         return self._last[1]
 
     def settings(self, w: Working) -> Iterable[Block]:
-        if reason := unscaled_reason(self.notation.problem, self.step.part):
+        if self.step.over_keys and (
+            reason := unscaled_reason(self.notation.problem, self.step.part)
+        ):
             yield Paragraph(self.say(f"steps.unscaled-{reason}"), "note")
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
@@ -81,6 +83,9 @@ def _power(score: Any, shift: Any) -> eq.Term:
 
 class _Softmax(_Normalize[weights.Softmax]):
     formula, sentence = "softmax({0})", "softmax"
+
+    def purpose(self, **arguments: object) -> Line:
+        return super().purpose() if self.step.over_keys else self.say("ops.probabilities")
 
     @np.errstate(all="ignore")
     def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
@@ -131,6 +136,8 @@ class _Softmax(_Normalize[weights.Softmax]):
 
     def after(self, solution: Solution, display: Display) -> Iterable[Block]:
         step = self.step
+        if not step.over_keys:
+            return
         scores, shares = (
             floats(solution.matrix(solution.plan[step.inputs[0]])),
             solution.matrix(step),

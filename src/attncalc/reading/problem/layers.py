@@ -1,205 +1,131 @@
-"""One layer's weights and heads, read and checked against what enters the layer."""
+"""The layers of a problem: each one's parts in turn, with the width that each hands on."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
-from attncalc.engine.problem import ROPE_PAIRINGS, Array, Attention, Layer, Problem, Projection
-from attncalc.messages import InputError
+from attncalc.engine.problem import Layer, Part, Problem
 from attncalc.reading import limits
 from attncalc.reading.fields import Fields
-from attncalc.reading.keys import HEAD_KEYS, INIT_KEYS
-from attncalc.reading.problem import rules
-from attncalc.reading.problem.options import OptionReader
-from attncalc.reading.problem.shapes import ShapeError, Shapes, Sized
+from attncalc.reading.keys import ATTENTION_KEYS, LAYER_KEYS
+from attncalc.reading.problem import block
+from attncalc.reading.problem.attention import AttentionReader, count_heads
+from attncalc.reading.problem.shapes import Shapes, Sized
 from attncalc.reading.syntax.tree import Items
-from attncalc.text import shape_text
 
 
-class _Widths(NamedTuple):
-    d_k: int | None  # None when it is not known, or differs between the heads
-    context: int | None  # None when there are no values
-
-
-def count_heads(fields: Fields) -> int:
-    return fields.count("heads", limits.HEADS)
-
-
-class LayerReader:
+class _LayerReader:
     def __init__(self, fields: Fields, shapes: Shapes, problem: Problem, x: Sized | None) -> None:
-        rules.check_keys(fields)
-        self.fields = fields
-        self.shapes = shapes
-        self.problem = problem
-        self.x = x
-        self.heads = count_heads(fields)
-        self.kv_heads = fields.integer("kv_heads", 1) if "kv_heads" in fields else self.heads
-        self.queries = len(problem.tokens)
-        if self.heads % self.kv_heads:
-            raise fields["kv_heads"].error(
-                "problem.kv-heads", heads=self.heads, kv_heads=self.kv_heads
-            )
+        self.fields, self.shapes, self.problem = fields, shapes, problem
+        self.x = x  # what the next part gets; None if it starts from q, or there are no values
+        self.parts: list[Part] = []
+        self.ends: list[tuple[Sized | None, Sized | None]] = []  # what enters and leaves each part
 
-    def read(self) -> tuple[Layer, int | None]:
-        """The layer, and the width of its result if it has one."""
-        fields = self.fields
-        projections, output = self._drawn() if "init" in fields else (self._projections(), None)
-        widths = self._widths(projections)
-        output = output or self._output(widths.context)
-        width = output.weight.shape[1] if output else widths.context
-        attention = Attention(
-            projections=projections,
-            output=output,
-            heads=self.heads,
-            kv_heads=self.kv_heads,
-            w_a=self._w_a(widths.d_k),
-            heads_stated="heads" in fields,
-        )
-        residual = self._residual(width)
-        options = OptionReader(fields, self.shapes, self.problem, self.heads)
-        return Layer((options.add_to(attention, widths.d_k),), residual), width
-
-    def _sources(self) -> dict[str, Sized]:
-        inputs = self.problem.inputs
+    def _input(self, key: str) -> Sized:
         if self.x is None:
-            return {n: self.shapes.sized(n, *inputs[n].shape) for n in "qkv" if n in inputs}
-        memory = self.x
-        if "memory" in inputs:
-            memory = self.shapes.sized("memory", *inputs["memory"].shape)
-        return {"q": self.x, "k": memory, "v": memory}
+            raise self.fields.needs(key, "w_v" if "x" in self.fields else "v")
+        return self.x
 
-    def _projection(self, fields: Fields, letter: str, source: Sized) -> Projection:
-        weight = self.shapes.weight(fields, f"w_{letter}", source)
-        if f"b_{letter}" not in fields:
-            return Projection(weight)
-        target = self._sized_weight(letter, weight)
-        return Projection(weight, self.shapes.vector(fields, f"b_{letter}", target))
-
-    def _sized_weight(self, letter: str, weight: Array) -> Sized:
-        typed = shape_text(weight.shape, turn=self.shapes.layout != "in-out")
-        return Sized(f"w_{letter}", typed, weight.shape[1])
-
-    def _head_fields(self) -> list[Fields]:
-        node = self.fields["heads"] if "heads" in self.fields else None
-        if isinstance(node, Items):
-            return [Fields(item, HEAD_KEYS, "heads") for item in node.items]
-        return [self.fields] if "w_q" in self.fields else []
-
-    def _projections(self) -> tuple[Mapping[str, Projection], ...]:
-        sets = self._head_fields()
-        letters = "qkv" if any("w_v" in own for own in sets) else "qk"
-        sources = self._sources()
-        for own in sets:
-            rules.check_needs(own)
-        return tuple({n: self._projection(own, n, sources[n]) for n in letters} for own in sets)
-
-    def _drawn(self) -> tuple[tuple[Mapping[str, Projection], ...], Projection | None]:
-        from attncalc.engine.seeds import TorchStream
-
-        init = Fields(self.fields["init"], INIT_KEYS, "init")
-        stream = TorchStream(init.integer("seed", 0, 2**64 - 1), init.choice("like"))
-        sources = self._sources()
-        d_out = init.integer("d_out", 1)
-        sets = self.heads if init.flag("per_head") else 1
-        widest = max(d_out * sets * init.flag("output"), *(s.width for s in sources.values()))
-        if 4 * sets * d_out * widest > limits.ARRAY_CELLS:
-            raise init["d_out"].error("problem.init-size", limit=f"{limits.ARRAY_CELLS:,}")
-        if sets > 1 and "kv_heads" in self.fields:
-            raise self.fields.key("kv_heads").error(
-                "problem.clash", key="per_head", other="kv_heads"
-            )
-        d_kv = d_out * self.kv_heads // self.heads if d_out % self.heads == 0 else d_out
-        projections = tuple(
-            {
-                name: stream.projection(
-                    source.width, d_out if name == "q" else d_kv, init.flag("bias")
+    def _append(self, part: Part, name: str, width: int | None) -> None:
+        before = self.x
+        self.x = self.shapes.sized(name, len(self.problem.tokens), width) if width else None
+        if before and self.fields.flag("residual"):
+            after = self._input("residual")
+            if after.width != before.width:
+                raise self.shapes.misfit(
+                    self.fields["residual"], "residual", after.shape, before, "residual"
                 )
-                for name, source in sources.items()
-            }
-            for _ in range(sets)
-        )
-        if not init.flag("output"):
-            return projections, None
-        if "w_o" in self.fields:
-            raise self.fields.key("w_o").error("problem.clash", key="output: true", other="w_o")
-        return projections, stream.projection(d_out * sets, d_out * sets, bias=True)
+        self.parts.append(part)
+        self.ends.append((before, self.x))
 
-    def _widths(self, projections: tuple[Mapping[str, Projection], ...]) -> _Widths:
-        if not projections:
-            return self._head_widths(self._sources(), self.fields, self.heads, self.kv_heads)
-        split = (self.heads, self.kv_heads) if len(projections) == 1 else (1, 1)
-        owners = self._head_fields() or [self.fields] * len(projections)
-        each = [
-            self._head_widths(
-                {n: self._sized_weight(n, p.weight) for n, p in own.items()}, owner, *split
-            )
-            for own, owner in zip(projections, owners, strict=True)
-        ]
-        alike = len({widths.d_k for widths in each}) == 1
-        if not alike and "w_a" in self.fields:
-            raise self.fields.key("w_a").error("problem.unequal-heads", key="w_a")
-        return _Widths(
-            each[0].d_k if alike else None, sum(widths.context or 0 for widths in each) or None
+    def _attention(self) -> None:
+        fields, problem = self.fields, self.problem
+        if "attention" in fields and not fields.flag("attention"):
+            if self.x is None:
+                raise fields.needs("attention", "x", "attention: false")
+            own = [key for key in ATTENTION_KEYS if key in fields]
+            own += ["positions"] * (problem.positions not in (None, "sinusoidal"))
+            own += ["memory"] * ("memory" in fields and not problem.memory_tokens)
+            # In a list of layers, the keys at the top of the file may be for the others.
+            for key in own if not isinstance(fields.get("layers", fields.node), Items) else ():
+                raise fields.key(key).error("problem.clash", key="attention: false", other=key)
+            return
+        if problem.memory_tokens:
+            problem = problem._replace(inputs={"x": problem.inputs["x"]})
+        part, width = AttentionReader(fields, self.shapes, problem, self.x).read()
+        self._append(part, "output" if part.output else "context", width)
+
+    def _cross(self) -> None:
+        own = Fields(self.fields["cross"], ATTENTION_KEYS, "cross").over(self.fields.only("x"))
+        problem = self.problem._replace(key_tokens=self.problem.memory_tokens, positions=None)
+        part, width = AttentionReader(own, self.shapes, problem, self._input("cross")).read()
+        self._append(
+            part._replace(scope="cross"), "cross.output" if part.output else "cross.context", width
         )
 
-    def _head_widths(
-        self, parts: dict[str, Sized], owner: Fields, heads: int, kv_heads: int
-    ) -> _Widths:
-        widths = {}
-        for name, part in parts.items():
-            key = "heads" if name == "q" or "kv_heads" not in self.fields else "kv_heads"
-            runs = heads if name == "q" else kv_heads
-            if part.width % runs:
-                raise ShapeError(
-                    "problem.split",
-                    self.fields[key].place,
-                    source=part.name,
-                    other=part.shape,
-                    width=part.width,
-                    heads=runs,
-                )
-            widths[name] = part.width // runs
-        if "q" in widths:
-            if widths["q"] != widths["k"]:
-                node = owner.get(parts["k"].name, owner.node)
-                rule = "keys" if heads == kv_heads else "grouped"
-                raise self.shapes.misfit(node, parts["k"].name, parts["k"].shape, parts["q"], rule)
-            if self.problem.positions in ROPE_PAIRINGS and widths["q"] % 2:
-                raise self.fields["positions"].error("problem.rope-odd", width=widths["q"])
-        context = widths["v"] * heads if "v" in widths else None
-        return _Widths(widths.get("q", self.problem.d_k), context)
-
-    def _needs_values(self, key: str) -> InputError:
-        needed = "v" if self.x is None else "w_v"
-        return self.fields.needs(key, needed)
-
-    def _output(self, context: int | None) -> Projection | None:
-        if "w_o" not in self.fields:
-            return None
-        if context is None:
-            raise self._needs_values("w_o")
-        source = self.shapes.sized("context", self.queries, context)
-        return self._projection(self.fields, "o", source)
-
-    def _residual(self, width: int | None) -> bool:
-        if not self.fields.flag("residual") or self.x is None:
-            return False
-        if width is None:
-            raise self._needs_values("residual")
-        if width != self.x.width:
-            shape = self.shapes.typed((self.queries, width))
-            raise self.shapes.misfit(self.fields["residual"], "residual", shape, self.x, "residual")
-        return True
-
-    def _w_a(self, d_k: int | None) -> Array | None:
+    def read(self) -> Layer:
         fields = self.fields
-        if fields.choice("scoring", "dot") == "dot":
-            if "w_a" in fields:
-                raise fields.needs("w_a", "scoring: additive")
-            return None
-        if "w_a" not in fields:
-            raise fields.needs("scoring", "w_a", "scoring: additive")
-        assert d_k is not None  # additive scoring starts from queries, all equally wide
-        values = self.shapes.grid(fields, "w_a").values
-        if values.shape == (self.heads, d_k):
-            return values
-        return self.shapes.vector(fields, "w_a", self.shapes.sized("q", self.queries, d_k))[None]
+        self._attention()
+        if "cross" in fields:
+            self._cross()
+        if "feed_forward" in fields:
+            part = block.read_feed_forward(
+                fields["feed_forward"], self.shapes, self._input("feed_forward")
+            )
+            self._append(part, "ffn.output", part.second.weight.shape[1])
+        layer = Layer(tuple(self.parts), fields.flag("residual"))
+        if layer.residual and not layer.parts:
+            raise fields.needs("residual", "feed_forward")
+        if (norm := block.norm_fields(fields)) is None:
+            return layer
+        is_first = norm.choice("place", "post") == "pre"
+        if is_first and "x" not in fields:
+            raise fields.needs("norm", "x", "place: pre")
+        inputs = [ends[not is_first] or self._input("norm") for ends in self.ends]
+        norms = block.read_norms(norm, self.shapes, inputs or [self._input("norm")])
+        return layer._replace(norms=norms, norms_first=is_first)
+
+
+def _layer_fields(fields: Fields) -> list[Fields]:
+    count, node = fields.count("layers", limits.LAYERS), fields.get("layers", fields.node)
+    if not isinstance(node, Items):
+        return [fields] * count
+    return [Fields(item, LAYER_KEYS, "layers").over(fields) for item in node.items]
+
+
+def _with_memory_apart(problem: Problem, each: list[Fields]) -> Problem:
+    """With `cross`, a layer's first attention takes its keys from the tokens themselves."""
+    crossing = next((own for own in each if "cross" in own), None)
+    if crossing is None:
+        return problem
+    if "memory" not in problem.inputs:
+        raise crossing.needs("cross", "memory")
+    return problem._replace(key_tokens=problem.tokens, memory_tokens=problem.key_tokens)
+
+
+def with_layers(problem: Problem, fields: Fields, shapes: Shapes) -> Problem:
+    each = _layer_fields(fields)
+    x = first = shapes.sized("x", *problem.inputs["x"].shape) if "x" in problem.inputs else None
+    if len(each) > 1 and x is None:
+        raise fields.needs("layers", "x")
+    if sum(map(count_heads, each)) > limits.HEADS_IN_ALL_LAYERS:
+        raise fields["layers"].error("problem.too-many-heads", limit=limits.HEADS_IN_ALL_LAYERS)
+    problem = _with_memory_apart(problem, each)
+    layers: list[Layer] = []
+    read: dict[tuple[int, int], tuple[Layer, Sized | None]] = {}
+    for number, own in enumerate(each, 1):
+        same = (id(own), x.width if x else 0)
+        if same not in read:
+            if layers and own is fields and "init" in own and x and first:
+                raise shapes.misfit(fields["layers"], x.name, x.shape, first, "layers")
+            reader = _LayerReader(own, shapes, problem, x)
+            read[same] = reader.read(), reader.x
+        layer, x = read[same]
+        layers.append(layer)
+        if number < len(each):
+            if x is None:
+                raise fields.needs("layers", "w_v")
+            x = x._replace(name=f"layer{number + 1}.x")
+    is_tied = not isinstance(fields.get("layers", fields.node), Items)
+    problem = problem._replace(layers=tuple(layers), tied_layers=is_tied)
+    if "unembed" not in fields:
+        return problem
+    if x is None:
+        raise fields.needs("unembed", "w_v" if first else "v")
+    return problem._replace(unembed=block.read_unembed(fields, shapes, x))

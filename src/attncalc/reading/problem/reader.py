@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from attncalc.engine.problem import ROPE_PAIRINGS, Array, Layer, Problem
+from attncalc.engine.problem import ROPE_PAIRINGS, Array, Problem
 from attncalc.messages import InputError
 from attncalc.reading import limits
 from attncalc.reading.ambiguity import settled
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, folded
-from attncalc.reading.keys import LAYER_KEYS, PROBLEM_KEYS
+from attncalc.reading.keys import PROBLEM_KEYS
 from attncalc.reading.matrices.reader import Cells, Grid
 from attncalc.reading.problem import rules
+from attncalc.reading.problem.attention import count_heads
 from attncalc.reading.problem.labels import explain_count, read_labels
-from attncalc.reading.problem.layers import LayerReader, count_heads
-from attncalc.reading.problem.shapes import ShapeError, Shapes, by_key, in_order
+from attncalc.reading.problem.layers import with_layers
+from attncalc.reading.problem.shapes import ShapeError, Shapes, Sized, by_key, in_order
 from attncalc.reading.problem.split_heads import with_head_counts
-from attncalc.reading.syntax.tree import Items, Node, Scalar
+from attncalc.reading.syntax.tree import Node, Scalar
 from attncalc.text import numbered
 
 
@@ -70,8 +71,8 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         spellings=shapes.context.spellings,
     )
     problem = _with_positions(problem, fields, shapes, start)
-    tied = not isinstance(fields.get("layers", fields.node), Items)
-    problem = problem._replace(layers=_layers(problem, fields, shapes), tied_layers=tied)
+    problem = with_layers(problem, fields, shapes)
+    problem = _with_position_ids(problem, fields, shapes)
     if (shapes.context.batch or 1) > shapes.context.batch_size:
         raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
     return problem
@@ -197,33 +198,17 @@ def _with_positions(problem: Problem, fields: Fields, shapes: Shapes, start: str
     return problem._replace(position_matrix=matrix)
 
 
-def _layer_fields(fields: Fields) -> list[Fields]:
-    count, node = fields.count("layers", limits.LAYERS), fields.get("layers", fields.node)
-    if not isinstance(node, Items):
-        return [fields] * count
-    return [Fields(item, LAYER_KEYS, "layers").over(fields) for item in node.items]
-
-
-def _layers(problem: Problem, fields: Fields, shapes: Shapes) -> tuple[Layer, ...]:
-    each = _layer_fields(fields)
-    x = shapes.sized("x", *problem.inputs["x"].shape) if "x" in problem.inputs else None
-    if len(each) > 1 and x is None:
-        raise fields.needs("layers", "x")
-    if sum(map(count_heads, each)) > limits.HEADS_IN_ALL_LAYERS:
-        raise fields["layers"].error("problem.too-many-heads", limit=limits.HEADS_IN_ALL_LAYERS)
-    layers: list[Layer] = []
-    read: dict[tuple[int, int], tuple[Layer, int | None]] = {}
-    for number, own in enumerate(each, 1):
-        same = (id(own), x.width if x else 0)
-        if same not in read:
-            if layers and own is fields and "init" in own and x:
-                first = shapes.sized("x", *problem.inputs["x"].shape)
-                raise shapes.misfit(fields["layers"], x.name, x.shape, first, "layers")
-            read[same] = LayerReader(own, shapes, problem, x).read()
-        layer, width = read[same]
-        layers.append(layer)
-        if width is None and number < len(each):
-            raise fields.needs("layers", "w_v")
-        if x and width:
-            x = shapes.sized(f"layer{number + 1}.x", len(problem.tokens), width)
-    return tuple(layers)
+def _with_position_ids(problem: Problem, fields: Fields, shapes: Shapes) -> Problem:
+    if "position_ids" not in fields:
+        return problem
+    if problem.positions not in ("sinusoidal", *ROPE_PAIRINGS):
+        raise fields.needs("position_ids", "positions")
+    count = len(problem.tokens if problem.positions == "sinusoidal" else problem.key_tokens)
+    ids = shapes.vector(fields, "position_ids", Sized("tokens", str(count), count))
+    if (ids % 1).any() or np.abs(ids).max() > limits.POSITION:
+        raise fields["position_ids"].error("problem.position-ids", limit=f"{limits.POSITION:,}")
+    first = min(part.offset or 0 for part in (layer.attention for layer in problem.layers))
+    last = max(layer.attention.offset or 0 for layer in problem.layers) + len(problem.tokens)
+    if problem.positions in ROPE_PAIRINGS and (first < 0 or last > count):
+        raise fields["position_ids"].error("problem.position-offset")
+    return problem._replace(position_ids=ids.astype(int))

@@ -4,7 +4,7 @@ from attncalc.reading.fields import Fields
 from attncalc.reading.keys import HEAD_KEYS, SCORE_KEYS
 from attncalc.reading.syntax.tree import Items
 
-_ON_X = (*HEAD_KEYS, "init", "memory", "features", "residual")
+_ON_X = (*HEAD_KEYS, "init", "memory", "features", "residual", "cross")
 _ON_KEYS = ("scoring", "w_a")
 _ON_SCORES = (*SCORE_KEYS, "positions", "position_base", "d_k", "tile")
 _UNUSED = {

@@ -74,6 +74,15 @@ def schema_text() -> str:
         "positions": {"anyOf": [_one_of(keys.PROBLEM_KEYS["positions"].choices), _ref("matrix")]},
         "heads": _count_or_list(keys.HEAD_KEYS),
         "layers": _count_or_list(keys.LAYER_KEYS),
+        "cross": _mapping(keys.ATTENTION_KEYS),
+        "feed_forward": _mapping(keys.FEED_FORWARD_KEYS, "w_1", "w_2"),
+        "norm": {
+            "anyOf": [
+                _one_of(("layer", "rms", "none", "layernorm", "rmsnorm")),
+                _mapping(keys.NORM_KEYS),
+            ]
+        },
+        "unembed": {"anyOf": [_one_of(("tied",)), _mapping(keys.UNEMBED_KEYS, "w")]},
         "init": _mapping(keys.INIT_KEYS, "seed", "like", "d_out"),
         "dropout": _mapping(keys.DROPOUT_KEYS, "p"),
         "window": _mapping(keys.WINDOW_KEYS),

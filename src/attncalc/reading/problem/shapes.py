@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import Array, Problem
+from attncalc.engine.problem import Projection
 from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields
@@ -149,6 +150,17 @@ class Shapes:
                 width=source.width,
             )
         return weight
+
+    def sized_weight(self, key: str, weight: Array) -> Sized:
+        return Sized(key, shape_text(weight.shape, turn=self.layout != "in-out"), weight.shape[1])
+
+    def projection(self, fields: Fields, ending: str, source: Sized) -> Projection:
+        """From the keys that are w and b with this ending."""
+        weight = self.weight(fields, f"w{ending}", source)
+        if f"b{ending}" not in fields:
+            return Projection(weight)
+        target = self.sized_weight(f"w{ending}", weight)
+        return Projection(weight, self.vector(fields, f"b{ending}", target))
 
     def vector(self, fields: Fields, key: str, target: Sized) -> Array:
         values = self.grid(fields, key).values

@@ -84,6 +84,35 @@ class Items(Node):
         self.bracketed = bracketed
 
 
+class Labelled(Items):
+    """The rows of a table that hold anything, with the labels that stand around them."""
+
+    __slots__ = ("columns", "rows")
+    rows: list[str]
+    columns: list[str]
+
+    def arranged(self, rows: Sequence[str], columns: Sequence[str]) -> Node:
+        """By label, since a spreadsheet may have been sorted or given a column of sums."""
+
+        blank = Scalar(self.source, self.start, self.start, "?", "cell")
+
+        def places(own: list[str], wanted: Sequence[str]) -> Sequence[int | None]:
+            if len(set(own)) == len(own) and (set(own) <= set(wanted) or set(own) >= set(wanted)):
+                return [own.index(label) if label in own else None for label in wanted]
+            return range(len(own))
+
+        def cell(row: int | None, column: int | None) -> Node:
+            line = None if row is None else self.items[row]
+            return line.items[column] if isinstance(line, Items) and column is not None else blank
+
+        across = places(self.columns, columns)
+        lines: list[Node] = [
+            Items(self.source, self.start, self.start, [cell(row, column) for column in across])
+            for row in places(self.rows, rows)
+        ]
+        return Items(self.source, self.start, self.start, lines)
+
+
 class Entries(Node):
     __slots__ = ("pairs",)
 

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from attncalc.cli import options as o
+
+CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -2 can be a number
+
+
+def command(
+    ctx: typer.Context,
+    numbers: Annotated[list[str], o.argument("NUMBER...")],
+    rms: Annotated[bool, o.flag("--rms")] = False,
+    eps: Annotated[o.Text, o.text("--eps", "X")] = None,
+    explain: o.Explain = False,
+    decimals: o.Decimals = None,
+    hand: o.HandDecimals = None,
+    full: o.Full = False,
+    format_name: o.TextFormat = None,
+    as_json: o.Json = False,
+    output: o.OutputFile = None,
+    lang: o.Lang = None,
+    ascii_only: o.Ascii = False,
+) -> None:
+    from attncalc.cli.destination import Destination
+    from attncalc.cli.inputs import typed_row
+    from attncalc.cli.solving import solve_and_send
+    from attncalc.reading.context import Context
+    from attncalc.reading.loading import load
+    from attncalc.reading.syntax.tree import Entries, from_python
+    from attncalc.solve.request import arithmetic
+    from attncalc.solve.view import View
+
+    destination = Destination(ctx.obj, format_name, as_json, output, arrays=True)
+    display = destination.display(decimals, hand, explain, full)
+    norm = {"kind": "rms" if rms else "layer", **o.overrides(eps=eps)}
+    root, keys = (
+        typed_row(numbers, "x", "norm"),
+        from_python({"attention": False, "norm": norm}, "--eps"),
+    )
+    assert isinstance(keys, Entries)
+    root.pairs += keys.pairs
+    solve_and_send(
+        load(root, Context()), View("norm"), arithmetic("float64", hand), destination, display
+    )

@@ -1,0 +1,90 @@
+"""The usual mistakes in a block's norms and its feed-forward layer."""
+
+from collections.abc import Callable, Iterator
+
+from attncalc.engine import Arithmetic, Array, Plan, Step
+from attncalc.engine.ops.activations import ACTIVATIONS, Activate
+from attncalc.engine.ops.base import Op, Region
+from attncalc.engine.ops.copies import Same
+from attncalc.engine.ops.linear import Add
+from attncalc.engine.ops.norms import Moments, Standardize
+from attncalc.marking.rewrites import USUAL, Change, Guess, followed_by, instead
+
+
+class _SampleVariance(Standardize):
+    def variance(self, calc: Arithmetic, centred: Array) -> Array:
+        return calc.divide(
+            calc.total(calc.multiply(centred, centred)), calc.exact(centred.shape[-1] - 1)
+        )
+
+
+class _NoRoot(Standardize):
+    def moments(self, calc: Arithmetic, x: Array) -> Moments:
+        right = super().moments(calc, x)
+        return right._replace(standard=calc.divide(right.centred, right.variance))
+
+
+class _DownColumns(Standardize):
+    def moments(self, calc: Arithmetic, x: Array) -> Moments:
+        turned = super().moments(calc, x.swapaxes(-1, -2))
+        return turned._replace(standard=turned.standard.swapaxes(-1, -2))
+
+
+_OTHER_NORMS: dict[str, Callable[[Standardize], Op]] = {
+    "norm-sample-variance": lambda op: _SampleVariance(op.norm),
+    "norm-wrong-axis": lambda op: _DownColumns(op.norm),
+    "no-norm": lambda op: Same(),
+    "norm-no-root": lambda op: _NoRoot(op.norm),
+    "norm-other-kind": lambda op: op.but(
+        norm=op.norm._replace(kind="rms" if op.norm.kind == "layer" else "layer")
+    ),
+    "norm-no-gain": lambda op: op.but(norm=op.norm._replace(gamma=None, beta=None)),
+}
+
+
+def _normed_first(step: Step, source: str, norm: Op) -> Step:
+    def worked(calc: Arithmetic, at: Region, *given: Array) -> Array:
+        pairs = zip(step.inputs, given, strict=True)
+        return step.op.apply(
+            calc, at, *(norm.apply(calc, at, m) if key == source else m for key, m in pairs)
+        )
+
+    return instead(step, worked)
+
+
+def _other_places(plan: Plan, norm: Step) -> tuple[Change, Change]:
+    """On the other side of its part; and between the part and the residual."""
+    part = [s for s in plan if (s.layer, s.section) == (norm.layer, norm.section) and s is not norm]
+    total = next((s for s in part if s.name.endswith("residual") and isinstance(s.op, Add)), None)
+    if total is None:
+        return [], []
+    (x, result), gone = total.inputs, norm._replace(op=Same())
+    between = [gone, _normed_first(total, result, norm.op)]
+    if norm.inputs == (x,):
+        return [gone, followed_by(total, norm.op)], between
+    readers = [_normed_first(s, x, norm.op) for s in part if x in s.inputs and s is not total]
+    return [gone, *readers], between
+
+
+def _everywhere_or_once(name: str, changes: list[Change], odds: float) -> Iterator[Guess]:
+    yield Guess(name, [step for change in changes for step in change], odds)
+    yield from (Guess(name, change, odds * USUAL) for change in changes if 1 < len(changes) < 8)
+
+
+def block_mistakes(plan: Plan) -> Iterator[Guess]:
+    norms = [(step, step.op) for step in plan if isinstance(step.op, Standardize)]
+    for rank, (name, other) in enumerate(_OTHER_NORMS.items() if norms else ()):
+        changes = [[step._replace(op=other(op))] for step, op in norms]
+        yield from _everywhere_or_once(name, changes, 1 if rank < 3 else USUAL)
+    for places in zip(*(_other_places(plan, step) for step, _ in norms), strict=True):
+        yield from _everywhere_or_once("norm-wrong-place", list(places), 1)
+    bends = [step for step in plan if isinstance(step.op, Activate)]
+    if bends:
+        straight = [
+            [instead(s, lambda calc, at, h, *gated: calc.multiply(h, *gated) if gated else h)]
+            for s in bends
+        ]
+        yield from _everywhere_or_once("no-activation", straight, 1)
+        for function in ACTIVATIONS:
+            change = [step._replace(op=Activate(function)) for step in bends]
+            yield Guess("other-activation", change, USUAL, {"function": function}, "activation")
