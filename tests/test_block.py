@@ -150,3 +150,21 @@ def test_a_model_is_counted_from_its_settings(folder):
     (folder / "config.json").write_text(json.dumps({"model_type": "bert"}))
     for name in (folder, folder / "config.json"):
         assert cli("cost", "--model", name, "--json").json["parameters"] == 109_482_240
+
+
+def test_a_late_norm_is_named_where_it_should_come_first():
+    parts = {"attention": False, "feed_forward": {"w_1": W_1, "w_2": W_2}, "residual": True}
+    problem = {"x": X, **parts, "norm": "pre", "answers": {"norm1": normed(X + fed(X)).round(3)}}
+    assert "norm-wrong-place" in cli("check", stdin=problem).out
+
+
+def test_each_norm_has_its_own_list_in_every_layout():
+    eye = [[1, 0], [0, 1]]
+    keys = {"layout": "columns", "x": [[1], [3]], "feed_forward": {"w_1": eye, "w_2": eye}}
+    steps = attncalc.run({**keys, "norm": {"gamma": [[1, 2], [3, 4]], "eps": 0}}).steps
+    close(steps["norm1"], [[-1, 2]])
+
+
+def test_a_layer_that_reads_the_one_before_stores_no_copy():
+    counted = cli("cost", "--json", stdin={"x": [[1, 2, 3]], "layers": 2}).json
+    assert counted["bytes"] == 8 * (3 + 2 * (1 + 1 + 3))

@@ -166,7 +166,8 @@ def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
         if isinstance(value, list) and isinstance(value[0], dict):
             return [turned(name, item) for item in value]
         is_weight = name == "w" or name.startswith("w_")
-        if np.ndim(value) < 2 or name == "w_a" or not (is_weight or layout == "columns"):
+        is_fixed = name in ("w_a", "gamma", "beta")
+        if np.ndim(value) < 2 or is_fixed or not (is_weight or layout == "columns"):
             return value
         return np.array(value, dtype=object).swapaxes(-1, -2).tolist()
 

@@ -19,7 +19,7 @@ MOST_SHOWN_DECIMALS = 17
 
 def whole(name: str, least: int = 1, most: int = 10**12) -> Any:
     def parse(text: str) -> int:
-        text = str(text).strip()
+        text = re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", str(text).strip())
         if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
             key = "read.not-between" if most < 10**12 else "read.not-at-least"
             raise InputError(key, key=name, text=text, least=least, most=most)
@@ -29,12 +29,11 @@ def whole(name: str, least: int = 1, most: int = 10**12) -> Any:
 
 
 def length(name: str) -> Any:
-    """A count of tokens as people write it: 4,096, or 128k for 128 × 1,024."""
+    """A count of tokens as people write it: 128k for 128 × 1,024."""
     plain = whole(name).callback
 
     def parse(text: str) -> int:
-        text = re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", str(text).strip())
-        if short := re.fullmatch(r"(?i)([0-9]{1,6})([km])", text):
+        if short := re.fullmatch(r"(?i)([0-9]{1,6})([km])", str(text).strip()):
             text = str(int(short[1]) << (10 if short[2] in "kK" else 20))
         return int(plain(text))
 

@@ -120,7 +120,7 @@ class Cost:
         for step in self.plan:
             held = [p.values.shape for p in self.held(step)]
             sizes = step.rows, step.columns, self.plan.first_input_columns(step), step.part.window
-            key = (step.kind, step.section, not step.head, *sizes, *held)
+            key = (step.kind, type(step.op), step.section, not step.head, *sizes, *held)
             first, count = found.get(key, (step, 0))
             found[key] = first, count + self.times(step)
         return list(found.values())

@@ -74,6 +74,9 @@ def _work(cost: Cost, language: Language) -> Iterator[Block]:
         for n in lines
     ]
     yield Heading(3, say("cost.title"), detail=language.text("cost.for-tokens", count=rows[0][0]))
+    if cost.model and 0 < cost.model.learned_positions < cost.lengths.queries:
+        count = f"{cost.model.learned_positions:,}"
+        yield Paragraph(say("cost.past-positions", count=count), "note")
     if batch > 1:
         yield Paragraph(say("cost.batch", count=f"{batch:,}"), "note")
     columns = [0, 1, 2, *[3] * (len(cost.parts) < 2), 4, 5]  # the parts have their own table

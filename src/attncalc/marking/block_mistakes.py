@@ -52,6 +52,30 @@ def _normed_first(step: Step, source: str, norm: Op) -> Step:
     return instead(step, worked)
 
 
+def _after_its_part(norm: Step, part: list[Step]) -> Step:
+    """What the norm holds if it was worked last, on a part that read x itself."""
+    inside = {step.id for step in (norm, *part)}
+    outside = [key for step in (norm, *part) for key in step.inputs if key not in inside]
+
+    def worked(calc: Arithmetic, at: Region, *given: Array) -> Array:
+        values = {norm.id: given[0], **dict(zip(outside, given, strict=True))}
+        for step in part:
+            values[step.id] = step.op.apply(
+                calc, step.whole(), *map(values.__getitem__, step.inputs)
+            )
+        return norm.op.apply(calc, at, values[part[-1].id])
+
+    return instead(norm, worked, *outside)
+
+
+def _part_of(plan: Plan, norm: Step) -> list[Step]:
+    """The steps between a norm's input and the residual, where the norm comes first."""
+    later = [s for s in plan if (s.layer, s.section) == (norm.layer, norm.section)]
+    later = later[[step.id for step in later].index(norm.id) + 1 :]
+    ends = [index for index, step in enumerate(later) if step.name.endswith("residual")]
+    return later[: ends[0] + 1] if ends else []
+
+
 def _other_places(plan: Plan, norm: Step) -> tuple[Change, Change]:
     """On the other side of its part; and between the part and the residual."""
     part = [s for s in plan if (s.layer, s.section) == (norm.layer, norm.section) and s is not norm]
@@ -78,6 +102,9 @@ def block_mistakes(plan: Plan) -> Iterator[Guess]:
         yield from _everywhere_or_once(name, changes, 1 if rank < 3 else USUAL)
     for places in zip(*(_other_places(plan, step) for step, _ in norms), strict=True):
         yield from _everywhere_or_once("norm-wrong-place", list(places), 1)
+    for step, _ in norms:
+        if part := _part_of(plan, step):
+            yield Guess("norm-wrong-place", [_after_its_part(step, part)], USUAL)
     bends = [step for step in plan if isinstance(step.op, Activate)]
     if bends:
         straight = [

@@ -41,6 +41,8 @@ def _strongest(step: Step, solution: Solution, display: Display, notation: Notat
 def closing_lines(solution: Solution, display: Display, notation: Notation) -> Iterator[Block]:
     layer = solution.result[0].layer
     shares = [step for step in solution.trace.plan.of_kind(kinds.WEIGHTS) if step.layer == layer]
+    if solution.view.step:
+        shares = [s for s in shares if s.section == solution.result[0].section] or shares
     steps = shares or [step for step in solution.result if step.over_keys]
     say = display.language.say
     for step in steps[:_NAMED]:

@@ -13,6 +13,7 @@ from attncalc.text import nearest, some_of
 TRUE, FALSE = ("true", "yes", "on", "1", "是"), ("false", "no", "off", "0", "否")
 _MAY_BE_EMPTY = ("title", "description", "answers", "student", "name", "id")
 _LARGEST_INTEGER = 2**63 - 1
+_OTHER_WORDS = {"swish": "silu", "gelunew": "gelutanh", "gelupytorchtanh": "gelutanh"}
 
 
 def folded(name: str) -> str:
@@ -133,7 +134,7 @@ class Fields:
         choices = self.keys[name].choices
         word = self.scalar(name).text.strip() if name in self or not default else default
         for choice in choices:
-            if folded(choice) == folded(word):
+            if folded(choice) == _OTHER_WORDS.get(folded(word), folded(word)):
                 return choice
         error = self[name].error("read.not-a-choice", key=name, text=word[:40])
         raise error.suggest("read.choices", names=", ".join(choices))

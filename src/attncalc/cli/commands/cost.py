@@ -87,6 +87,7 @@ def command(
     from attncalc.cost.report import cost_output
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
+    from attncalc.reading.syntax.tree import Entries
 
     terminal, context = ctx.obj, Context(encoding, batch)
     destination = Destination(terminal, format_name, as_json, output)
@@ -133,6 +134,8 @@ def command(
             if error.message.key == "cli.no-input":
                 error.suggest("cost.sizes-fix")
             raise
+        if isinstance(root, Entries) and root.get("model_type"):
+            raise InputError("cost.is-model", path=file)
         problem = load(root, context, o.overrides(heads=heads, causal=causal)).problem
         cost = Cost(problem, dtype or "float64", tokens)
     destination.protect(context.files)

@@ -21,7 +21,7 @@ def _as_mapping(node: Node, key: str) -> Node:
     """One word stands for a mapping with that word under its main key."""
     if not isinstance(node, Scalar):
         return node
-    word = Scalar(node.source, node.start, node.end, node.text.lower().removesuffix("norm"))
+    word = Scalar(node.source, node.start, node.end, folded(node.text).removesuffix("norm"))
     name = Scalar(node.source, node.start, node.start, key)
     return Entries(node.source, node.start, node.end, [(name, word)])
 
@@ -29,7 +29,8 @@ def _as_mapping(node: Node, key: str) -> Node:
 def norm_fields(fields: Fields) -> Fields | None:
     if "norm" not in fields or _is_word(fields["norm"], "none", "false"):
         return None
-    return Fields(_as_mapping(fields["norm"], "kind"), NORM_KEYS, "norm")
+    key = "place" if _is_word(fields["norm"], "pre", "post", "prenorm", "postnorm") else "kind"
+    return Fields(_as_mapping(fields["norm"], key), NORM_KEYS, "norm")
 
 
 def _rows_for_norms(
@@ -37,13 +38,14 @@ def _rows_for_norms(
 ) -> list[Array | None]:
     if key not in fields:
         return [None] * len(inputs)
-    values, width = shapes.rows(fields, key).values, inputs[0].width
+    values, width = np.atleast_2d(shapes.grid(fields, key).values), inputs[0].width
     if values.size in (1, width) and 1 in values.shape:
         values = np.broadcast_to(values.ravel(), (len(inputs), width))
     if misfit := next((one for one in inputs if values.shape != (len(inputs), one.width)), None):
         shape = shape_text(shapes.grid(fields, key).values.shape or (1,))
         sizes = {"shape": shape, "width": misfit.width, "count": len(inputs)}
-        raise fields[key].error("problem.norm-rows", key=key, **sizes)
+        said = "problem.norm-rows" if inputs[1:] else "problem.norm-row"
+        raise fields[key].error(said, key=key, **sizes)
     return list(values)
 
 
@@ -68,6 +70,8 @@ def read_feed_forward(node: Node, shapes: Shapes, x: Sized) -> FeedForward:
     if gate and gate.weight.shape != first.weight.shape:
         typed = shapes.sized_weight("w_gate", gate.weight).shape
         raise shapes.misfit(fields["w_gate"], "w_gate", typed, hidden, "alike")
+    if _is_word(fields.get("activation", node), "swiglu", "geglu", "glu"):
+        raise fields["activation"].error("problem.gated", text=fields.text("activation"))
     last = fields.choice("output_activation", "none")
     second = shapes.projection(fields, "_2", hidden)
     return FeedForward(

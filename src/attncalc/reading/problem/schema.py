@@ -78,7 +78,7 @@ def schema_text() -> str:
         "feed_forward": _mapping(keys.FEED_FORWARD_KEYS, "w_1", "w_2"),
         "norm": {
             "anyOf": [
-                _one_of(("layer", "rms", "none", "layernorm", "rmsnorm")),
+                _one_of(("layer", "rms", "none", "layernorm", "rmsnorm", "pre", "post")),
                 _mapping(keys.NORM_KEYS),
             ]
         },
