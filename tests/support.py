@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 
+import attncalc
 from attncalc.cli.application import execute
 
 ROOT = Path(__file__).parents[1]
@@ -195,3 +196,13 @@ def random_block(seed, decimals=None):
             {"norm": "rms"} if chance(0.5) else {}
         )
     return problem
+
+
+def with_objective(problem, seed, losses_only=False):
+    """The problem with a seeded choice of where its backward pass starts."""
+    dice, result = np.random.default_rng(seed), attncalc.run(problem).result
+    if "unembed" in problem and seed % 3:
+        return {**problem, "loss": "cross-entropy", "target": ["a"] * len(result)}
+    values = dice.normal(size=result.shape).round(1)
+    starts = [{"loss": "mse", "target": values}, {"loss": "sum"}, {"grad": values}]
+    return problem | starts[dice.integers(3 - losses_only)]

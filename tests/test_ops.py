@@ -5,10 +5,12 @@ import pkgutil
 import re
 
 import pytest
-from support import ROOT, random_block, random_problem
+from support import ROOT, random_block, random_problem, with_objective
 
 from attncalc.engine import Arithmetic, Plan, build, evaluate, ops
 from attncalc.engine.builder import with_averages
+from attncalc.engine.derivatives import RULES
+from attncalc.engine.extras import with_every_extra
 from attncalc.engine.ops.base import Op
 from attncalc.locales import Language
 from attncalc.present.notation import Notation
@@ -17,6 +19,7 @@ from attncalc.present.working import Working
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load
 from attncalc.reading.syntax.tree import from_python
+from attncalc.solve.training import train
 from attncalc.text import as_text
 
 MODULES = [
@@ -34,9 +37,12 @@ RARE = {"x": [[1, 2]], "layers": 2, "positions": "sinusoidal", "normalize": "sum
 def samples():
     """A step of each op, with its problem and its trace."""
     found = {}
-    for keys in [RARE, *map(random_problem, range(40)), *map(random_block, range(20))]:
-        problem = load(from_python(keys, "problem"), Context()).problem
-        plan = with_averages(build(problem))
+    every = [RARE, *map(random_problem, range(40)), *map(random_block, range(20))]
+    for seed, keys in enumerate(every):
+        problem = load(from_python(with_objective(keys, seed), "problem"), Context()).problem
+        plan = with_averages(with_every_extra(problem, build(problem), 0))
+        if problem.objective.loss and seed > 40:
+            plan = plan.replacing(train(problem, 1, 1e-3, Arithmetic(), print).first_step.plan)
         last = evaluate(plan, Arithmetic()).values[plan.last.id]
         for variant in (plan, plan.edited({plan.last.id: last})):
             trace = evaluate(variant, Arithmetic())
@@ -61,6 +67,14 @@ def test_an_op_is_complete(samples, op, language):
     assert bool(workings) == op.computes
 
 
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.__name__)
+def test_a_forward_op_has_a_derivative_rule(op):
+    # A piped value takes the rule of the op that it replaces; the mean of the heads feeds nothing.
+    is_aside = op.__name__ in ("Edited", "Average")
+    is_forward = op.__module__.rpartition(".")[2] not in ("gradients", "losses", "probes")
+    assert (op in RULES) == (is_forward and not is_aside)
+
+
 def test_a_plan_names_its_result_and_repeats_no_id(samples):
     plan = next(iter(samples.values()))[0][2].plan
     extra = plan.last._replace(id="extra", inputs=(plan.last.id,))
@@ -77,6 +91,7 @@ def test_the_architecture_lists_the_files_of_an_option():
     naming = {
         str(path.relative_to(source if source in path.parents else ROOT))
         for path in [*files, *(ROOT / "docs").glob("*.json")]
-        if re.search("(?i)softcap|capped", path.read_text(encoding="utf-8"))
+        if path.parent.name != "models"
+        and re.search("(?i)softcap|capped", path.read_text(encoding="utf-8"))
     }
-    assert naming == listed and len(listed) <= 8
+    assert naming == listed and len(listed) <= 9

@@ -123,6 +123,17 @@ def _unembed(unembed: Unembed) -> dict[str, Any]:
     return {name: value for name, value in keys.items() if value}
 
 
+def _objective(problem: Problem) -> dict[str, Any]:
+    if not problem.objective or problem.objective.fault:
+        return {}
+    loss, values, _ = problem.objective
+    if loss == "cross-entropy":
+        words = problem.unembed.vocabulary if problem.unembed else ()
+        return {"loss": loss, "target": [words[i] if words else str(i + 1) for i in values[0]]}
+    matrix = {"target" if loss else "grad": _per_head(np.stack(values))} if values else {}
+    return {"loss": loss, **matrix} if loss else matrix
+
+
 def problem_keys(problem: Problem) -> dict[str, Any]:
     named = {"title": problem.title, "description": problem.description}
     keys: dict[str, Any] = {name: text for name, text in named.items() if text}
@@ -154,19 +165,22 @@ def problem_keys(problem: Problem) -> dict[str, Any]:
             keys["x"] = dict(
                 zip(unembed.vocabulary, listed(unembed.projection.weight.T), strict=True)
             )
-    return keys
+    return keys | _objective(problem)
 
 
 def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
     """The keys that `problem_keys` gives, with each matrix turned as this layout has it."""
 
     def turned(name: str, value: Any) -> Any:
+        if isinstance(value, dict) and name == "x":  # a vector for each word
+            return value
         if isinstance(value, dict):
             return {key: turned(key, inner) for key, inner in value.items()}
         if isinstance(value, list) and isinstance(value[0], dict):
             return [turned(name, item) for item in value]
-        is_weight = name == "w" or name.startswith("w_")
+        is_weight = bool(re.fullmatch(r"(?:grad\.(?:.*\.)?)?w(?:_.*)?", name))
         is_fixed = name in ("w_a", "gamma", "beta")
+        is_weight = is_weight and ".w_a" not in name
         if np.ndim(value) < 2 or is_fixed or not (is_weight or layout == "columns"):
             return value
         return np.array(value, dtype=object).swapaxes(-1, -2).tolist()
@@ -198,4 +212,5 @@ def yaml_lines(keys: Mapping[str, Any], indent: str = "") -> list[str]:
 
 
 def problem_yaml(problem: Problem) -> str:
-    return "\n".join(yaml_lines({"format": FORMAT, **problem_keys(problem)})) + "\n"
+    keys = {"format": FORMAT, **in_layout(problem_keys(problem), problem.layout)}
+    return "\n".join(yaml_lines(keys)) + "\n"

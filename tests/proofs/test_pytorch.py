@@ -13,6 +13,8 @@ TOLERANCE = 1e-10
 
 
 def tensor(values):
+    if isinstance(values, torch.Tensor):
+        return values
     return torch.tensor(np.where(np.equal(values, None), -np.inf, values).astype(float))
 
 

@@ -17,7 +17,7 @@ from attncalc.messages import as_input_error
 # Only the one that is asked for gets imported and built.
 _COMMANDS = (
     *("run", "score", "softmax", "mix", "qkv", "multihead", "norm", "positions", "example"),
-    *("check", "quiz", "cost", "model", "schema"),
+    *("grad", "train", "check", "quiz", "cost", "model", "schema"),
 )
 
 

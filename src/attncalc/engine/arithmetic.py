@@ -1,6 +1,6 @@
 """The operations that every op is written in. Swap the arithmetic and the same plan rounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import log
 from typing import Any
 
@@ -93,9 +93,19 @@ class Arithmetic:
         largest = scores.max(axis=-1, keepdims=True)
         return np.where(largest == HIDDEN, self.exact(0), largest)
 
+    def balanced(self, rows: Array, cancelled: Array) -> Array:
+        """Rows that sum to 0. A cell that has `cancelled` its digits is minus the others."""
+        others = np.where(cancelled, 0, rows).sum(axis=-1, keepdims=True)
+        return np.where(cancelled, -others, rows)
+
     @staticmethod
     def _array(value: Any) -> Array:
         return np.asarray(value)
+
+
+def side_by_side(matrices: Sequence[Array]) -> Array:
+    leading = np.broadcast_shapes(*(matrix.shape[:-1] for matrix in matrices))
+    return np.concatenate([np.broadcast_to(m, (*leading, m.shape[-1])) for m in matrices], axis=-1)
 
 
 def floats(value: Array) -> Array:

@@ -99,3 +99,6 @@ class Hand(Arithmetic):
             lambda largest: largest if needs_shift(float(largest), self.decimals) else Decimal(0),
             scores.max(axis=-1, keepdims=True),
         )
+
+    def balanced(self, rows: Array, cancelled: Array) -> Array:
+        return rows

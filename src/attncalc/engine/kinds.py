@@ -6,8 +6,11 @@ from typing import Literal, NamedTuple
 class Kind(NamedTuple):
     name: str  # the end of a step's id
     symbol: str
-    # "tokens" are the vectors that enter a layer; "cache" is what decoding keeps for each key.
-    holds: Literal["tokens", "queries", "cache", "scores", "weights", "vectors"]
+    # "tokens" are the vectors that enter a layer; "cache" is what decoding keeps for each key;
+    # "projection" is the gradient or the new value of a weight matrix, which lies as that does.
+    holds: Literal[
+        "tokens", "queries", "cache", "scores", "weights", "vectors", "gradient", "projection"
+    ]
 
 
 def adjusted_scores(name: str) -> Kind:
@@ -45,5 +48,9 @@ FFN_RESIDUAL = Kind("ffn.residual", "R_F", "vectors")
 FINAL_NORM = Kind("final_norm", "N", "vectors")
 LOGITS = Kind("logits", "L", "vectors")
 PROBABILITIES = Kind("probabilities", "P_next", "weights")
+LSE = Kind("lse", "LSE", "vectors")
+JACOBIAN = Kind("jacobian", "J", "gradient")
+LOSS = Kind("loss", "loss", "vectors")
+DELTA = Kind("grad.delta", "δ", "gradient")
 
 QKV = (Q, K, V)

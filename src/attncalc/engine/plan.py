@@ -30,6 +30,8 @@ class Step(NamedTuple):
     head: int | None  # None for what heads share, and when there is only one
     part: Attention  # a default one for the steps outside any attention
     section: str = ""  # "cross", "ffn" or "unembed", each with its norm
+    gradient_of: str = ""  # in the backward pass: the forward step that it belongs to
+    parameter: str = ""  # if it is the gradient of one that step holds, its symbol
 
     @property
     def name(self) -> str:
@@ -51,6 +53,10 @@ class Step(NamedTuple):
     def over_keys(self) -> bool:
         """It has a column for each key, and so grows with the square of the tokens."""
         return self.columns.name in ("key", "memory")
+
+    def is_turned(self, layout: str) -> bool:
+        """Whether a file of this layout writes it transposed."""
+        return layout == "columns" or (layout == "out-in" and self.kind.holds == "projection")
 
     def whole(self) -> Region:
         return Region(np.arange(self.rows.size), range(self.columns.size))
@@ -104,7 +110,7 @@ class Plan:
 
     def edited(self, edits: Mapping[str, Array]) -> "Plan":
         return self.replacing(
-            self[key]._replace(op=Edited(self[key].op, values)) for key, values in edits.items()
+            step._replace(op=Edited(step.op, edits[step.id])) for step in self if step.id in edits
         )
 
 

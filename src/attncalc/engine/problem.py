@@ -84,6 +84,15 @@ class Unembed(NamedTuple):
     tied: bool = False  # the weight's columns are the words' vectors, and x is some of them
 
 
+class Objective(NamedTuple):
+    """Where the backward pass starts."""
+
+    loss: str | None  # "sum", "mse" or "cross-entropy"; None if the gradient is given
+    # That gradient or the target, for each step of the result; or the index of each token's word.
+    values: tuple[Array, ...] = ()
+    fault: Exception | None = None  # why it cannot be used, which no forward pass minds
+
+
 class Problem(NamedTuple):
     tokens: tuple[str, ...]
     key_tokens: tuple[str, ...]
@@ -98,6 +107,7 @@ class Problem(NamedTuple):
     position_ids: Array | None = None  # of the keys, where they do not count from 0
     memory_tokens: tuple[str, ...] = ()  # if `cross` reads the memory; the keys are then the tokens
     unembed: Unembed | None = None
+    objective: Objective | None = None
     title: str = ""
     description: str = ""
     features: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Whatever a learner or a program wrote down, matched to the steps and cells of a plan."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import Array, Plan, Problem, Step
+from attncalc.engine.backward import required_objective
 from attncalc.engine.ops.linear import Average
 from attncalc.engine.problem import NO_ATTENTION
 from attncalc.messages import InputError, Place
@@ -87,7 +89,7 @@ def _places(given: tuple[str, ...], labels: tuple[str, ...], step: Step, node: N
 
 
 def misshapen(answer: Answer, step: Step, problem: Problem) -> InputError:
-    turn = problem.layout == "columns"
+    turn = step.is_turned(problem.layout)
     shape, other = shape_text(answer.values.shape, turn), shape_text(step.shape, turn)
     error = answer.node.error("check.shape", step=step.id, shape=shape, other=other)
     if answer.values.shape == (1, step.shape[1]):
@@ -217,13 +219,29 @@ class AnswerReader:
             return [self.plan[wanted]]
         if wanted == "result":
             return self._named("", "weights") if self.plan.result[1:] else [self.plan.last]
+        if steps := self._gradients(wanted):
+            return steps
         prefix, _, name = wanted.rpartition(".")
         name = {**proper_names(PROBLEM_KEYS), **_OTHER_NAMES}.get(folded(name), name)
-        for candidate in (name, *self._stand_ins(name)):
+        is_forward = not prefix.startswith("grad")
+        for candidate in (name, *self._stand_ins(name) * (is_forward or name not in "qkv")):
             if steps := self._named(prefix, candidate):
                 return steps
         error = key.error("solve.no-step", step=key.text)
         raise error.suggest("read.choices", names=step_names(self.plan))
+
+    def _gradients(self, wanted: str) -> list[Step]:
+        """By symbol, as dQ or dW_V."""
+        if wanted == "loss" or re.match(r"grad\.|d[qkvx]$|d_?w_?[qkvo]$", wanted):
+            required_objective(self.problem)
+        wanted = {"delta": "δ"}.get(wanted, folded(wanted))
+        found = [s for s in self.plan if s.gradient_of and folded(s.kind.symbol) == wanted]
+        last = [s for s in found if not s.part.scope and s.layer == max(s.layer for s in found)]
+        return [step for step in last if not step.head] or sorted(last, key=lambda s: s.head or 0)
+
+    def _layout(self, step: Step) -> str:
+        """As if its rows were tokens."""
+        return "columns" if step.is_turned(self.problem.layout) else "in-out"
 
     def _stand_ins(self, name: str) -> list[str]:
         """A step that does not happen leaves the values of the one before it."""
@@ -238,13 +256,15 @@ class AnswerReader:
 
     def _named(self, prefix: str, name: str) -> list[Step]:
         layers = len(self.problem.layers)
-        if layers > 1 and not prefix.startswith("layer"):
-            prefix = f"layer{layers}.{prefix}".rstrip(".")
+        if layers > 1 and "layer" not in prefix:
+            way = "grad." * prefix.startswith("grad")
+            prefix = f"{way}layer{layers}.{prefix.removeprefix('grad').lstrip('.')}".rstrip(".")
         start = f"{prefix}." if prefix else ""
         name = name.removeprefix("ffn.") if prefix.endswith("ffn") else name
         if start + name in self.plan:
             return [self.plan[start + name]]
-        return [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
+        heads = [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
+        return sorted(heads, key=lambda step: step.head or 0)
 
     def _grid(self, node: Node, step: Step) -> Grid:
         grid = MatrixReader(self.context, step.id, "answers").read(node)
@@ -262,8 +282,9 @@ class AnswerReader:
         heads = [
             s
             for s in self.plan
-            if s.head and s.kind is step.kind and s.layer == step.layer and s.part is step.part
+            if s.head and s.kind == step.kind and s.layer == step.layer and s.part is step.part
         ]
+        heads.sort(key=lambda head: head.head or 0)
         if step.head or not heads or _is_plain_matrix(node):
             return [step]
         return heads if self._grid(node, step).values.shape[1:-2] == (len(heads),) else [step]
@@ -296,7 +317,7 @@ class AnswerReader:
             return _blank(step, node)
         if isinstance(node, Labelled):
             margins = self.notation.margins(step, range(step.shape[0]))
-            node = node.arranged(*margins[:: -1 if self.notation.transposed else 1])
+            node = node.arranged(*margins[:: -1 if self._layout(step) == "columns" else 1])
         labels = self.notation.labels(step.rows)
         if isinstance(node, Entries) and not is_file(node):
             rows: dict[int, Node] = {}
@@ -307,13 +328,13 @@ class AnswerReader:
             return self.by_row(node, step, rows)
         if isinstance(node, Items) and len(node.items) == len(labels):
             some_rows = any(isinstance(item, Items) for item in node.items)
-            if some_rows and any(map(_is_blank, node.items)) and self.problem.layout != "columns":
+            if some_rows and any(map(_is_blank, node.items)) and self._layout(step) != "columns":
                 return self.by_row(node, step, dict(enumerate(node.items)))
         return self._matrix(pick_batch(self._grid(node, step), step.id, 2, self.context), step)
 
     def _matrix(self, grid: Grid, step: Step) -> Answer:
         flat = grid.values.ndim < 2
-        grid = upright(grid, self.problem.layout)
+        grid = upright(grid, self._layout(step))
         assert grid.decimals is not None
         answer = Answer(grid.values, grid.decimals, grid.node)
         labels = self.notation.labels(step.rows)
@@ -326,7 +347,12 @@ class AnswerReader:
             return Answer(answer.values.T, answer.decimals.T, grid.node)
         if grid.labels and grid.labels != labels:
             rows = _places(grid.labels, labels, step, grid.node)
-        elif self.query is not None and len(answer.values) == 1 and self.query < step.shape[0]:
+        elif (
+            self.query is not None
+            and len(answer.values) == 1
+            and self.query < step.shape[0]
+            and not step.parameter
+        ):
             rows = [self.query]
         else:
             return answer

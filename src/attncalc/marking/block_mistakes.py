@@ -72,13 +72,14 @@ def _part_of(plan: Plan, norm: Step) -> list[Step]:
     """The steps between a norm's input and the residual, where the norm comes first."""
     later = [s for s in plan if (s.layer, s.section) == (norm.layer, norm.section)]
     later = later[[step.id for step in later].index(norm.id) + 1 :]
-    ends = [index for index, step in enumerate(later) if step.name.endswith("residual")]
+    ends = [index for index, step in enumerate(later) if step.name in ("residual", "ffn.residual")]
     return later[: ends[0] + 1] if ends else []
 
 
 def _other_places(plan: Plan, norm: Step) -> tuple[Change, Change]:
     """On the other side of its part; and between the part and the residual."""
     part = [s for s in plan if (s.layer, s.section) == (norm.layer, norm.section) and s is not norm]
+    part = [step for step in part if not step.gradient_of]
     total = next((s for s in part if s.name.endswith("residual") and isinstance(s.op, Add)), None)
     if total is None:
         return [], []

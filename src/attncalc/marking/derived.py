@@ -26,6 +26,7 @@ from attncalc.marking.rewrites import (
 )
 
 Family = Callable[[Plan, Step], Iterator[Guess]]
+_ASIDE = (kinds.LSE, kinds.JACOBIAN)
 # What may be done to a whole step for no reason: its sentence, its formula, and the function.
 _STRAYS: list[tuple[str, str, Callable[[Array], Array]]] = [
     ("function", "-a", np.negative),
@@ -58,7 +59,9 @@ def _is_unary(plan: Plan, step: Step) -> bool:
 
 
 def _users(plan: Plan, step: Step) -> list[Step]:
-    return [user for user in plan if step.id in user.inputs]
+    """Those that carry it on in its own pass."""
+    users = (user for user in plan if step.id in user.inputs and user.kind not in _ASIDE)
+    return [user for user in users if bool(user.gradient_of) == bool(step.gradient_of)]
 
 
 def _order(plan: Plan, step: Step) -> Iterator[Guess]:

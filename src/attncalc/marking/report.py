@@ -186,7 +186,7 @@ class Reporter:
                 cells.append([Cell(text) for text in right])
         header = [self.notation.label(step.columns, column) for column in columns.tolist()]
         matrix = Matrix(as_text(entry_of(step, self.notation).title()), labels, header, cells)
-        yield transposed(matrix) if self.notation.transposed else matrix
+        yield transposed(matrix) if self.notation.of(step).transposed else matrix
 
     def _ranges(self, mark: Mark) -> Iterator[Block]:
         if mark.verdict != "wrong" and mark.judgement.passed_by:

@@ -38,6 +38,9 @@ class Pencil(Arithmetic):
     def start(self, start: Start) -> Array:
         return start.low
 
+    def balanced(self, rows: Array, cancelled: Array) -> Array:
+        return rows
+
     def finished(self, value: Array) -> Array:
         """What is carried forward from a whole step."""
         return value

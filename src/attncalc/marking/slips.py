@@ -54,7 +54,8 @@ def _without_terms(step: Step, values: Values, row: int) -> Array:
     own = values[step.id][row]
     if step.op.normalizes and len(own) <= _TERMS:  # out of the denominator
         return np.asarray(own / (1 - own[:, None]))
-    if not isinstance(step.op, Product) or values[step.inputs[0]].shape[1] > _TERMS:
+    is_by_row = isinstance(step.op, Product) and not vars(step.op).get("transposed", [False])[0]
+    if not is_by_row or values[step.inputs[0]].shape[1] > _TERMS:
         return np.empty((0, len(own)))
     first, *others = (values[source] for source in step.inputs)
     rows = first[row] * (1 - np.eye(first.shape[1]))

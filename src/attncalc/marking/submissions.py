@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attncalc.engine import Array, build
+from attncalc.engine import Array, Plan
+from attncalc.engine.ops.linear import Average
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.points import cells_of, steps_to_work
 from attncalc.marking.ranges import Fixed
@@ -31,18 +32,21 @@ class Options(NamedTuple):
 class Marker:
     def __init__(self, loaded: Loaded, options: Options) -> None:
         self.loaded, self.options, self.problem = loaded, options, loaded.problem
-        self.examiner = Examiner(loaded.problem, options.fixed)
-        self.plan = self.examiner.plan
         query = options.query
         self.row = None if query is None else find_label(query, self.problem.tokens)
+        self.examiner = Examiner(loaded.problem, options.fixed, self.row)
+        self.plan = self.examiner.plan
+
+    def _without_averages(self) -> Plan:
+        return Plan([s for s in self.plan if not isinstance(s.op, Average)], self.plan.result)
 
     @cached_property
     def _in_view(self) -> set[str]:
         only = self.options.only
-        _, _, head, layer, step = only
-        is_narrowed = only[2:] != (None,) * 3
+        head, layer, step = only.head, only.layer, only.step
+        is_narrowed = (head, layer, step) != (None,) * 3
         named = (
-            {s.id for s in result_steps(self.problem, build(self.problem), only)}
+            {s.id for s in result_steps(self.problem, self._without_averages(), only)}
             if is_narrowed
             else set()
         )

@@ -156,7 +156,10 @@ class Suspects:
                 continue
             # A query's row touches no other, unless it goes on to be a key.
             is_confined = source is step or (
-                source.per_query and source.layer == step.layer and source.kind.holds != "tokens"
+                source.per_query
+                and source.layer == step.layer
+                and source.kind.holds != "tokens"
+                and not step.gradient_of
             )
             if is_confined and len(rows) > 1:
                 continue

@@ -27,8 +27,9 @@ class Judgement(Ranges):
 
     @property
     def size(self) -> float:
-        """Of the step's largest value, and at least 1."""
-        return float(np.abs(np.nan_to_num(self.own, neginf=0)).max(initial=1))
+        """Of the step's largest value. It is at least 1, but gradients are small by nature."""
+        least = 0 if self.step.gradient_of else 1
+        return float(np.abs(np.nan_to_num(self.own, neginf=0)).max(initial=least))
 
     def with_change(self, change: Change, earlier: Earlier) -> "Judgement":
         return Judgement(self.reworker, self.step, self.answer, earlier, self.fixed, change)

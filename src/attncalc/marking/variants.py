@@ -13,6 +13,7 @@ from attncalc.engine.ops.positions import Rotate, Sinusoid
 from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.problem import Projection
 from attncalc.marking.block_mistakes import block_mistakes
+from attncalc.marking.gradient_mistakes import gradient_mistakes
 from attncalc.marking.operations import Altered
 from attncalc.marking.rewrites import (
     RARE,
@@ -308,5 +309,6 @@ def variants(plan: Plan) -> Iterator[Guess]:
         _masks,
         _positions,
         block_mistakes,
+        gradient_mistakes,
     ):
         yield from family(plan)

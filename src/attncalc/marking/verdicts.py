@@ -7,6 +7,7 @@ import numpy as np
 
 from attncalc.engine import HIDDEN, Arithmetic, Array, Plan, Problem, Step, Trace, build, evaluate
 from attncalc.engine.builder import with_averages
+from attncalc.engine.extras import with_every_extra
 from attncalc.engine.ops.copies import Given
 from attncalc.marking.answers import Answer, misshapen
 from attncalc.marking.diagnosis import Detective, Diagnosis
@@ -69,9 +70,11 @@ class Marking(NamedTuple):
 class Examiner:
     """Marks any number of answers to one problem."""
 
-    def __init__(self, problem: Problem, fixed: Fixed | None = None) -> None:
+    def __init__(
+        self, problem: Problem, fixed: Fixed | None = None, row: int | None = None
+    ) -> None:
         self.problem, self.fixed = problem, fixed
-        self.plan = with_averages(build(problem))
+        self.plan = with_averages(with_every_extra(problem, build(problem), row))
         self.reworker = Reworker(self.plan, {})
         self.suspects = Suspects(self.reworker)
 

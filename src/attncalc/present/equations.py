@@ -29,7 +29,7 @@ def _operation(kind: str) -> Callable[..., Term]:
 plus, minus, times, over = map(_operation, "+-×/")
 exp, tanh, cos, sin, root, vector = map(_operation, ("exp", "tanh", "cos", "sin", "√", "[]"))
 
-square, larger, erf = map(_operation, ("²", "max", "erf"))
+square, larger, erf, ln = map(_operation, ("²", "max", "erf", "ln"))
 
 
 class _Shown(NamedTuple):
@@ -116,9 +116,14 @@ class Writer:
             text, values = f"max({inner}, {parts[1].text})", (first, parts[1].values[0])
             return _Shown(text, (max(values),), faithful, rational, kind)
         inner = inner[1:-1] if not parts[0].kind and inner[0] == "(" else inner
-        value = getattr(math, kind)(min(float(first), 700) if kind == "exp" else float(first))
+        function = (
+            (lambda x: math.log(x) if x > 0 else math.nan) if kind == "ln" else getattr(math, kind)
+        )
+        value = function(min(float(first), 700) if kind == "exp" else float(first))
         text, argument = f"{'e^' if kind == 'exp' else kind}({inner})", first if rational else None
-        return _Shown(text, (Decimal(repr(value)),), faithful, argument == 0, kind, argument)
+        return _Shown(
+            text, (Decimal(repr(value)),), faithful, argument == int(kind == "ln"), kind, argument
+        )
 
     def chain(self, label: Line, *forms: Any) -> Line:
         """label = form = form …, ending on the value. Without a label it starts at a form."""
@@ -164,6 +169,7 @@ def _joined(kind: str, parts: list[_Shown]) -> str:
     texts: list[str] = []
     for part in parts:
         loose = kind in "×/" and part.kind in ("+", "-", _POWER, *"/" * (kind == "×"))
+        loose = loose or (kind == "/" and part.kind == "×" and bool(texts))
         bracketed = loose or (part.text[0] == "-" and (texts or kind == "×"))
         texts.append(f"({part.text})" if bracketed else part.text)
     return (kind if kind == "×" and parts[1].kind != "[]" else f" {kind} ").join(texts)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 
 from attncalc.engine import Axis, Plan, Problem, Step
 from attncalc.locales import ENGLISH, Language
@@ -10,7 +11,7 @@ from attncalc.text import Line, math, numbered, subscript, words
 
 def symbol(step: Step) -> str:
     base = step.kind.symbol
-    return f"{base}_{step.head}" if step.head and base in "QKVZ" else base
+    return f"{base}_{step.head}" if step.head and base.removeprefix("d") in "QKVZ" else base
 
 
 class Notation:
@@ -25,6 +26,14 @@ class Notation:
         }
         self._shown: dict[Axis, tuple[str, ...]] = {}
         self.transposed = problem.layout == "columns"
+
+    def of(self, step: Step) -> "Notation":
+        """A weight's gradient lies as the weight does, which may differ from the tokens."""
+        if step.is_turned(self.problem.layout) == self.transposed:
+            return self
+        other = copy(self)
+        other.transposed = not self.transposed
+        return other
 
     def say(self, key: str, /, **arguments: object) -> Line:
         """A sentence in which {row} and {column} follow the layout."""

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from attncalc.document import Block, Document, Heading, Matrix, Paragraph, titled
-from attncalc.engine import Step, kinds
+from attncalc.engine import Axis, Step, kinds
 from attncalc.messages import Progress
 from attncalc.present.display import Display
 from attncalc.present.givens import parameter_groups
@@ -60,20 +60,26 @@ class _Report:
         solution, display, say = self.solution, self.display, self.say
         if display.hand is not None:
             yield Paragraph(say("steps.by-hand", decimals=display.hand), "note")
-        if display.explain and self.focus is not None and solution.view.query is None:
+        of_tokens = any(step.rows.name in ("query", "key", "memory") for step in solution.shown)
+        if display.explain and of_tokens and self.focus is not None and solution.view.query is None:
             yield Paragraph(
-                say("ops.one-token", token=self.notation.name(solution.result[0].rows, self.focus)),
+                say(
+                    "ops.one-token",
+                    token=self.notation.name(
+                        Axis("query", len(solution.problem.tokens)), self.focus
+                    ),
+                ),
                 "note",
             )
         if solution.left_out:
             names = ", ".join(dict.fromkeys(step.name for step in solution.left_out))
             shape = shape_text(solution.left_out[0].shape)
             yield Paragraph(say("steps.left-out", steps=names, shape=shape), "note")
-        section: tuple[int, str, int | None] = (0, "", None)
+        section: Line = ()
         for step in _not_replaced(solution):
-            if (step.layer, step.section, step.head) != section and (title := self._section(step)):
+            if (title := self._section(step)) and title != section:
                 yield Heading(2, title)
-            section = (step.layer, step.section, step.head)
+            section = title
             if solution.problem.tile:
                 from attncalc.present.tiles import tile_blocks
 
@@ -84,12 +90,23 @@ class _Report:
         yield from closing_lines(solution, display, self.notation)
 
     def _section(self, step: Step) -> Line:
+        part = self._forward_section(step)
+        if not step.gradient_of:
+            return part
+        if step.parameter:
+            return self.say(
+                f"gradients.section-{'parameters' if step.id.startswith('grad') else 'new'}"
+            )
+        whole = self.say("gradients.section")
+        return self.say("steps.within", section=whole, name=part) if part else whole
+
+    def _forward_section(self, step: Step) -> Line:
         key = "steps.head" if step.head else entry_of(step, self.notation).section
         part = self.say(key, head=step.head, heads=step.part.heads) if key else ()
         if step.section:
             whole = self.say(f"steps.section-{step.section}")
             part = self.say("steps.within", section=whole, name=part) if part else whole
-        if len(self.solution.problem.layers) == 1 or step.section == "unembed":
+        if len(self.solution.problem.layers) == 1 or step.section in ("unembed", "loss"):
             return part
         return self.say("steps.layer-part" if part else "steps.layer", layer=step.layer, part=part)
 
@@ -102,7 +119,9 @@ class _Report:
             yield Paragraph(entry.purpose())
         yield from entry.settings(self.working)
         if display.explain or display.mechanism:
-            yield from chain(*parameter_groups(step, self.notation, display))
+            yield from chain(
+                *parameter_groups(step, self.notation, display), *entry.givens(display)
+            )
         if display.explain and set(step.inputs) <= self.solution.trace.values.keys():  # not tiled
             yield from self._worked_rows(step)
         yield from self._table(step)
@@ -110,12 +129,20 @@ class _Report:
 
     def _worked_rows(self, step: Step) -> Iterator[Block]:
         entry, rows = entry_of(step, self.notation), self.solution.rows(step)
-        if self.focus is not None:
+        if step.parameter:  # its rows are no tokens
+            is_whole = self.display.full or self.solution.view.command == "train"
+            rows = rows if is_whole or self.focus is None else rows[:1]
+            rows = [rows[index] for index in self.working.some(len(rows))]
+        elif self.focus is not None and step.kind is not kinds.JACOBIAN:
             rows = [self.focus if self.focus in rows else rows[0]]
         for row in rows:
             blocks = entry.row(self.working, row)
             if blocks and entry.has_equations and step.shape[0] > 1:
-                key = "ops.for" if step.per_query or self.focus is None else "ops.for-key"
+                key = (
+                    "ops.for"
+                    if step.per_query or len(rows) > 1 or step.parameter or self.focus is None
+                    else "ops.for-key"
+                )
                 yield Paragraph(self.say(key, token=entry.token(row)), "note")
             yield from blocks
 
@@ -144,8 +171,8 @@ class _Report:
             as_text(name if section else entry.title()),
             values,
             entry.margins(rows),
-            self.display,
-            turn=self.notation.transposed,
+            entry.display_for(solution, self.display),
+            turn=entry.notation.transposed,
             by_key=step.over_keys,
             is_weights=is_weights,
             of_words=step.columns.name == "word",
@@ -159,6 +186,12 @@ class _Report:
         )
         if unseen is not None and unseen.any():
             yield Paragraph(self.say("steps.hidden-legend"), "note")
+
+
+def step_blocks(solution: Solution, display: Display, progress: Progress) -> Iterator[Block]:
+    """For a part of another document: the steps, with no title and no headings of sections."""
+    blocks = _Report(solution, display, progress).blocks()
+    return (block for block in blocks if not (isinstance(block, Heading) and block.level == 2))
 
 
 def report(solution: Solution, display: Display, progress: Progress) -> Document:
@@ -177,6 +210,8 @@ def report(solution: Solution, display: Display, progress: Progress) -> Document
         title = display.language.text("steps.compare", title=other.problem.title)
         blocks += titled(title, other.problem.description, 2)
         ends = [s for s in other.shown if s.kind is kinds.WEIGHTS or s in other.result]
+        sources = (s for s in other.shown if s.gradient_of and s.id == f"grad.{s.gradient_of}")
+        ends += [s for s in sources if not other.plan[s.gradient_of].inputs]
         brief = _Report(other._replace(shown=ends), display._replace(explain=False), progress)
         blocks += (
             b._replace(id="", sources=(), variant=other.problem.title)

@@ -39,6 +39,8 @@ def _strongest(step: Step, solution: Solution, display: Display, notation: Notat
 
 
 def closing_lines(solution: Solution, display: Display, notation: Notation) -> Iterator[Block]:
+    if solution.view.goes_back or solution.view.command == "train":
+        return
     layer = solution.result[0].layer
     shares = [step for step in solution.trace.plan.of_kind(kinds.WEIGHTS) if step.layer == layer]
     if solution.view.step:

@@ -26,10 +26,20 @@ def _places_for(values: Array, display: Display, is_weights: bool) -> int:
     return max([display.places, *(n for n in typed if n < 14)])  # all that a person carries forward
 
 
+def _hides_small_numbers(values: Array, display: Display) -> bool:
+    if (display.decimals, display.hand, display.figures) != (None,) * 3 or values.size >= 1000:
+        return False
+    return bool(((values != 0) & (np.abs(values) < 0.5 * 10.0**-display.places)).any())
+
+
 def tiny_note(values: Array, display: Display) -> Iterator[Block]:
-    if (display.decimals, display.hand, display.figures) == (None,) * 3 and values.size < 1000:
-        if ((values != 0) & (np.abs(values) < 0.5 * 10.0**-display.places)).any():
-            yield Paragraph(display.language.say("steps.tiny"), "note")
+    if _hides_small_numbers(values, display):
+        yield Paragraph(display.language.say("steps.tiny"), "note")
+
+
+def with_small_numbers(values: Array, display: Display) -> Display:
+    """In significant figures, where the default decimals would show one as 0."""
+    return display._replace(figures=3) if _hides_small_numbers(values, display) else display
 
 
 def kept_indices(count: int, short: bool) -> list[int | None]:

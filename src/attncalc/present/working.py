@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from attncalc.document import Block, Equation, Paragraph
-from attncalc.engine import Array, Step, Trace
+from attncalc.engine import Array, Step, Trace, kinds
 from attncalc.present import equations as eq
 from attncalc.present.notation import Notation
 from attncalc.text import Line
@@ -31,7 +31,8 @@ class Working:
     def _without_noise(self, step_id: str, values: Array) -> Array:
         """0.1 + 0.2 - 0.3 is 0, though floating point leaves 5.6e-17 of it."""
         step = self.trace.plan[step_id]
-        if self.by_hand or step.kind.holds == "weights" or step.op.storage == "problem":
+        keeps_digits = step.kind.holds == "weights" or step.kind is kinds.JACOBIAN
+        if self.by_hand or keeps_digits or step.op.storage == "problem":
             return values
         size = np.abs(values).max(where=np.isfinite(values), initial=1)
         return np.where(np.abs(values) < 8 * np.finfo(values.dtype).eps * size, 0, values)

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from attncalc.engine import HIDDEN, Arithmetic, Plan, Step, build, evaluate, kinds
-from attncalc.engine.problem import Array, Attention, FeedForward, Layer, Norm, Problem, Projection
+from attncalc.engine.backward import backward
+from attncalc.engine.problem import (
+    Array,
+    Attention,
+    FeedForward,
+    Layer,
+    Norm,
+    Objective,
+    Problem,
+    Projection,
+)
 from attncalc.locales import Language
 from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.mistakes import MISTAKES
@@ -99,6 +109,7 @@ class Topic(NamedTuple):
     positions: str | None = None
     harmless: tuple[str, ...] = ()  # mistakes that change nothing in this topic
     layer: Callable[[_Dice, Attention], Layer] = lambda dice, attention: Layer((attention,))
+    goes_back: bool = False
 
 
 TOPICS = {
@@ -123,6 +134,9 @@ TOPICS = {
         harmless=("scores-transposed", "mixed-x", "mixed-k"),
     ),
     "block": Topic(_before_block, layer=_block),
+    "backward": Topic(
+        lambda dice: (dice.given(dice.tokens, dice.tokens), Attention()), goes_back=True
+    ),
 }
 
 
@@ -168,6 +182,20 @@ def _shows_every_mistake(plan: Plan, values: dict[str, Array], topic: Topic) -> 
     return True
 
 
+def _with_backward(problem: Problem, dice: _Dice) -> tuple[Problem, Plan] | None:
+    """None if a usual mistake of the backward pass would not show in dQ, dK and dV."""
+    problem = problem._replace(
+        objective=Objective(None, (dice.values(dice.tokens, 2).clip(-2, 2),))
+    )
+    plan = backward(problem, build(problem)).plan.leading_to(["grad.v", "grad.k", "grad.q"])
+    values = evaluate(plan, Arithmetic()).values
+    telling = ("grad.delta", "grad.scores", "grad.q", "grad.k", "grad.v")
+    if any(np.abs(values[key]).max(axis=1).min() < 2 * _TELLING for key in telling):
+        return None
+    pairs = (values["weights"], values["grad.scores"])
+    return None if any(np.abs(m - m.T).max() < 2 * _TELLING for m in pairs) else (problem, plan)
+
+
 def draw(topic_name: str, size: str, seed: int, number: int, language: Language) -> Exercise:
     topic, dice = TOPICS[topic_name], _Dice(f"{topic_name} {size} {seed} {number}", TOKENS[size])
     for _ in range(_DRAWS):
@@ -188,6 +216,10 @@ def draw(topic_name: str, size: str, seed: int, number: int, language: Language)
         values = evaluate(plan, Arithmetic()).values
         attention_alone = plan.leading_to(["context"]) if "norm1" in plan else plan
         if _is_pleasant(plan, values) and _shows_every_mistake(attention_alone, values, topic):
+            if topic.goes_back:
+                if not (found := _with_backward(problem, dice)):
+                    continue
+                problem, plan = found
             subject = language.say(f"quiz.topic-{topic_name}")
             title = language.text("quiz.title", topic=subject, seed=seed, number=number)
             return Exercise(problem._replace(title=title), plan, steps_to_work(plan), language)
@@ -200,7 +232,8 @@ def own_exercise(loaded: Loaded, language: Language) -> Exercise:
     asked = [step for step in marker.plan if step.id in marker.homework]
     if not asked:
         raise InputError("quiz.no-steps", Place(loaded.name))
-    plan = marker.plan.leading_to(step.id for step in asked)
+    goes_back = any(step.gradient_of for step in asked) and "loss" in marker.plan
+    plan = marker.plan.leading_to(["loss"] * goes_back + [step.id for step in asked])
     if (cells := sum(step.cells for step in plan)) > ON_PAPER_CELLS:
         raise InputError(
             "quiz.too-large", Place(loaded.name), cells=f"{cells:,}", limit=f"{ON_PAPER_CELLS:,}"

@@ -90,7 +90,7 @@ class Papers:
         matrix = Matrix(step.id, *self.notation.margins(step, range(len(cells))), cells, id=step.id)
         return [
             self.statement.heading(step),
-            transposed(matrix) if self.notation.transposed else matrix,
+            transposed(matrix) if self.notation.of(step).transposed else matrix,
         ]
 
     def worksheet(self, progress: Progress | None = None) -> Document:
@@ -145,9 +145,8 @@ class Papers:
 
     def _key(self, progress: Progress) -> Document:
         title = self.language.text("quiz.key", title=self.problem.title)
-        done = solve_view(
-            self.problem._replace(title=title), View(), Hand(self.decimals), Audience()
-        )
+        view = View("grad" if any(s.gradient_of or s.id == "loss" for s in self.plan) else "run")
+        done = solve_view(self.problem._replace(title=title), view, Hand(self.decimals), Audience())
         shown = [step for step in done.shown if step.id in self.plan]
         display = Display(self.language, hand=self.decimals, explain=True, full=True)
         worked = report(done._replace(shown=shown, result=shown[-1:]), display, progress)

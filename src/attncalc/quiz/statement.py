@@ -110,6 +110,7 @@ class Statement:
                     else caption.line
                 )
                 yield [caption._replace(line=self.within(step, line)), *rest]
+            yield from entry_of(step, self.notation).givens(self.display)
             if (table := step.op.table(step.whole())) is not None:
                 name = self.within(step, self.say(f"quiz.table-{step.name}"))
                 yield self._table(step, Heading(3, name), table)

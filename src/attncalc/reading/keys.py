@@ -125,6 +125,11 @@ CHANGEABLE_KEYS: Keys = {
     "tile": Key("count", "Work the softmax in blocks of this many keys, as --tile does."),
     **LAYER_KEYS,
     "unembed": Key("unembed", "After the last layer: logits and next-token probabilities."),
+    "grad": Key("matrix", "The gradient that arrives at the result.", "grad_output"),
+    "loss": Key("choice", "In its place, a loss.", choices=("sum", "mse", "cross-entropy")),
+    "target": Key(
+        "matrix", "A matrix for `mse`; a word for each token for cross-entropy.", "targets"
+    ),
 }
 
 PROBLEM_KEYS: Keys = {

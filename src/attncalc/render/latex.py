@@ -36,6 +36,7 @@ _ESCAPES = {
     '"': r"\textquotedbl{}",
     "`": r"\textasciigrave{}",
     "√": r"$\surd$",
+    "█": r"\rule{0.5em}{1.2ex}",
     "✓": r"$\checkmark$",
     "✗": r"$\times$",
 }

@@ -1,7 +1,7 @@
 """Refuse, before it starts, work that this machine's memory cannot hold."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,15 +31,17 @@ def available() -> int:
     return min(_limits(), default=8_000_000_000)
 
 
-def with_advice(error: InputError, ways: Iterable[str]) -> InputError:
+def with_advice(error: InputError, ways: Collection[str]) -> InputError:
     """`ways` are the sentences for the ways to ask for less that have not been taken yet."""
+    if "dense" in ways:
+        return error.suggest("solve.dense")
     advice = [Message(f"solve.less-{way}") for way in ways]
     if not advice:
         return error.suggest("solve.less-input")
     return error.suggest("solve.ask-for-less", ways=Message.joined(advice, "solve.or"))
 
 
-def require_memory(needed: int, ways: Iterable[str] = ()) -> None:
+def require_memory(needed: int, ways: Collection[str] = ()) -> None:
     if needed > _ALWAYS_FITS and needed > (free := available()):
         error = InputError("solve.memory", needed=size_text(needed), free=size_text(free))
         raise with_advice(error, ways)

@@ -25,7 +25,9 @@ def solve(
     progress: Progress = lambda done, total: None,
     needs_tiles: bool = False,
 ) -> Solution:
-    problem = loaded.problem if calc.decimals is None else loaded.problem._replace(tile=None)
+    problem = loaded.problem
+    if calc.decimals is not None or view.goes_back:
+        problem = problem._replace(tile=None)
     edits: Mapping[str, Array] = {}
     try:
         if loaded.saved:
@@ -35,7 +37,8 @@ def solve(
         main = solve_view(problem, view, calc, audience, edits=edits, progress=progress)
         if needs_tiles and not any(step.kind is kinds.CONTEXT for step in main.shown):
             raise InputError("solve.tile-needs")
-        others = loaded.comparisons if audience.compares and view == View() else ()
+        is_whole = view in (View(), View("grad"))
+        others = loaded.comparisons if audience.compares and is_whole else ()
         compared = tuple(solve_view(p._replace(tile=None), view, calc, audience) for p in others)
     except InputError as error:
         error.message.place = error.message.place or Place(loaded.name)

@@ -17,6 +17,7 @@ from attncalc.engine import (
     floats,
     kinds,
 )
+from attncalc.engine.extras import with_every_extra
 from attncalc.engine.hand import MOST_HAND_DECIMALS, Hand
 from attncalc.locales import Language
 from attncalc.messages import InputError
@@ -89,8 +90,8 @@ def _step(plan: Plan, key: str, node: Node) -> Step:
 
 def _rows(loaded: Loaded, node: Node, step: Step, rows: list[int]) -> Array:
     """The step's matrix, with NaN in the rows that the node does not hold."""
-    hides = step.kind.holds == "scores"
-    cells: Cells = "scores" if step.over_keys else "numbers"
+    hides = step.kind.holds == "scores" or step.kind is kinds.LSE
+    cells: Cells = "scores" if step.over_keys or hides else "numbers"
     given = np.atleast_2d(MatrixReader(loaded.context, step.id, cells).read(node).values)
     given = given if hides else np.where(given == HIDDEN, 0, given)
     if given.shape == step.shape:
@@ -136,7 +137,8 @@ def _arithmetic(saved: Entries) -> Arithmetic:
 
 def _unchanged(plan: Plan, step: Step, values: Array, calc: Arithmetic) -> bool:
     rows = tuple(np.flatnonzero(~np.isnan(values).any(axis=1)).tolist())
-    trace = evaluate(plan.leading_to([step.id]), calc, rows if len(rows) < len(values) else ())
+    is_partial = len(rows) < len(values) and not step.gradient_of
+    trace = evaluate(plan.leading_to([step.id]), calc, rows if is_partial else ())
     computed = floats(np.array([trace.row(step.id, row) for row in rows]))
     return bool(np.allclose(computed, values[list(rows)], rtol=1e-13, atol=0))
 
@@ -146,8 +148,8 @@ def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Ma
     saved, problem = loaded.saved, loaded.as_saved
     if saved is None or problem is None:
         return view, {}
-    plan = build(problem)
     query = _whole(saved, "query", len(problem.tokens))
+    plan = with_every_extra(problem, build(problem), query and query - 1)
     head = _whole(saved, "head", max(step.head or 1 for step in plan))
     rows = list(range(len(problem.tokens))) if query is None else [query - 1]
     edits = _earlier_edits(loaded, saved.get("edited"), plan)
@@ -168,7 +170,8 @@ def continuation(loaded: Loaded, view: View, calc: Arithmetic) -> tuple[View, Ma
             if step.kind is kinds.WEIGHTS:
                 warn_of_sums(np.nan_to_num(values), node, loaded.context)
     if loaded.problem is not problem and edits:
-        _require_same_past(plan, build(loaded.problem), list(edits))
+        after = with_every_extra(loaded.problem, build(loaded.problem), query and query - 1)
+        _require_same_past(plan, after, list(edits))
     if view.query is None and query:
         view = view._replace(query=query - 1)
     return view._replace(head=view.head or head), edits

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import HIDDEN, Arithmetic, Array, Problem, build, floats, kinds
+from attncalc.engine import HIDDEN, Arithmetic, Array, Problem, floats, kinds
 from attncalc.engine.plan import Plan, Step, Trace, evaluate, row_by_row
 from attncalc.messages import InputError, Message, Progress
 from attncalc.solve.memory import require_memory, with_advice
 from attncalc.solve.value_warnings import value_warnings
-from attncalc.solve.view import View, result_steps, shown_steps
+from attncalc.solve.view import View, plan_for, result_steps, shown_steps
 
 TILED_ABOVE = 1 << 18  # scores in a head; below this, threads cost more than they save
 _SUMMARISED_UP_TO = 1 << 26  # cells of n × n matrices worth computing to show their corners
@@ -45,7 +45,7 @@ class Solution(NamedTuple):
             narrowed = step.kind.holds != "tokens" or step.id in self.trace.partial
         else:
             narrowed = bool(self.view.step) and problem.key_tokens == problem.tokens
-            narrowed = narrowed and step.rows.name == "key"
+            narrowed = narrowed and step.rows.name == "key" and step.kind is not kinds.JACOBIAN
         return [query] if query is not None and narrowed else list(range(step.shape[0]))
 
     def matrix(self, step: Step) -> Array:
@@ -93,6 +93,7 @@ def require_affordable(
         )
         if products > _HAND_PRODUCTS:
             error = InputError("solve.too-long-by-hand", products=f"{products:,}")
+            ways = ["hand"] if "dense" in ways else ways
             raise with_advice(error, [way for way in ways if way not in ("result", "context")])
 
 
@@ -104,6 +105,8 @@ def _ways_to_ask_for_less(
     calc: Arithmetic,
     audience: Audience,
 ) -> list[str]:
+    if view.goes_back:
+        return ["dense"]
     is_square = result[0].over_keys
     of_a_file = problem.layer_number is None
     ways = {
@@ -125,15 +128,17 @@ def solve_view(
     edits: Mapping[str, Array] = {},
     progress: Progress = lambda done, total: None,
 ) -> Solution:
-    plan = build(problem).edited(edits)
+    plan = plan_for(problem, view).edited(edits)
     result = result_steps(problem, plan, view)
     shown = result if audience.holds == "result" else shown_steps(plan, view, result)
-    rows = () if view.query is None else (view.query,)
+    if view.command == "grad" and audience.holds == "result" and not view.step:
+        raise InputError("solve.which-gradient")
+    rows = () if view.query is None or view.goes_back else (view.query,)
     needed = plan.leading_to(step.id for step in shown)
     partial = row_by_row(needed) if rows else set()
 
     left_out = []
-    if audience.holds == "screen":
+    if audience.holds == "screen" and not view.goes_back:
         square = [s for s in shown if s.over_keys and s.id not in partial]
         if sum(step.cells for step in square) > _SUMMARISED_UP_TO:
             left_out = [s for s in square if s not in result and s.op.storage == "own"]
@@ -148,7 +153,7 @@ def solve_view(
         done += cells
         progress(done, total)
 
-    if calc.decimals is None and total > TILED_ABOVE:
+    if calc.decimals is None and total > TILED_ABOVE and not view.goes_back:
         from attncalc.engine.tiled import fuse
 
         kept = {step.id for step in shown}

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from attncalc.engine import Plan, Problem, Step
+from attncalc.engine import Plan, Problem, Step, build
 from attncalc.messages import InputError
 
 _LAST_STEP = {
@@ -21,6 +21,25 @@ class View(NamedTuple):
     head: int | None = None
     layer: int | None = None
     step: str | None = None
+    jacobian: bool = False
+
+    @property
+    def goes_back(self) -> bool:
+        step = (self.step or "").lower()
+        return self.command == "grad" or step == "loss" or step.startswith("grad.")
+
+
+def plan_for(problem: Problem, view: View) -> Plan:
+    plan, wants_lse = build(problem), (view.step or "").lower().endswith("lse")
+    if not (view.goes_back or view.jacobian or wants_lse):
+        return plan
+    from attncalc.engine import backward, extras
+
+    if view.jacobian:
+        if view.query is None and len(problem.tokens) > 1:
+            raise InputError("solve.one-row", count=len(problem.tokens))
+        return extras.with_jacobians(plan, view.query or 0)
+    return extras.with_lse(plan) if wants_lse else backward.backward(problem, plan).plan
 
 
 def _missing_key(problem: Problem, view: View, layer_number: int) -> str | None:
@@ -67,6 +86,8 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
     steps = [step for step in plan if step.layer == layer]
     if view.step:
         return _asked_for(plan, steps, view)
+    if view.jacobian:
+        return _asked_for(plan, steps, view._replace(step="jacobian"))
     steps = [step for step in plan.leading_to(plan.result) if step.layer == layer]
     if view.command in _LAST_STEP:
         steps = [step for step in steps if step.part is problem.layers[layer - 1].attention]
@@ -80,14 +101,20 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
 
 def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
     wanted = (view.step or "").lower()
-    found = _named(steps, wanted, view.head)
+    steps = [step for step in steps if bool(step.gradient_of) == wanted.startswith("grad.")]
+    # The backward pass meets `cross.q` first, and `q` is meant.
+    found = _named(sorted(steps, key=lambda step: step.section == "cross"), wanted, view.head)
+    ending = wanted.removeprefix("grad.")
     if not found:
         found = [step for step in plan if step.id == wanted]
     if not found:
-        found = [step for step in steps if step.id.endswith(f".{wanted}")]
+        found = [step for step in steps if step.id.endswith(f".{ending}")]
     if not found:  # each head's, as in `cross.weights`
         found = [
-            s for s in steps if f"{s.section}.{s.name}" == wanted and view.head in (None, s.head)
+            s
+            for s in steps
+            if f"{s.section}.{s.name.removeprefix('grad.')}" == ending
+            and view.head in (None, s.head)
         ]
     if not found:
         error = InputError("solve.no-step", step=wanted)
@@ -99,13 +126,20 @@ def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
 
 
 def step_names(plan: Plan) -> str:
-    ids = [step.id for step in plan if step.layer == 1 and step.head in (None, 1)]
-    ids += [step.id for step in plan if step.section == "unembed" and step.layer > 1]
-    return ", ".join(ids) + ", …" * (len(ids) < len(plan.steps))
+    steps = [s for s in plan if s.name not in ("lse", "jacobian") and ".part" not in s.id]
+    ids = [step.id for step in steps if step.layer == 1 and step.head in (None, 1)]
+    ids += [step.id for step in steps if step.section in ("unembed", "loss") and step.layer > 1]
+    return ", ".join(ids) + ", …" * (len(ids) < len(steps))
 
 
 def shown_steps(plan: Plan, view: View, result: list[Step]) -> list[Step]:
     if view.step:
         return result
+    if view.goes_back:
+        return [
+            s
+            for s in plan
+            if view.layer in (None, s.layer) and s.head in (None, view.head or s.head)
+        ]
     steps = plan.leading_to(step.id for step in result)
     return [step for step in steps if view.layer in (None, step.layer)]

@@ -26,6 +26,7 @@ TOPIC_NAMES = (
     "decode",
     "simple",
     "block",
+    "backward",
 )
 SIZES = ("small", "medium", "large")
 

@@ -1,6 +1,7 @@
 """`run`. The five commands that stop at one of its steps are made from it."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Annotated
 
 import typer
@@ -9,14 +10,18 @@ from attncalc.cli import options as o
 from attncalc.messages import InputError
 
 
-def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Callable[..., None]:
-    """With `numbers`, the arguments may be a row of scores."""
+def stopping_at(
+    name: str,
+    numbers: bool = False,
+    pictures: bool = True,
+    without: tuple[str, ...] = ("jacobian",),
+) -> Callable[..., None]:
+    """With `numbers`, the arguments may be a row of scores. `without` are options that it lacks."""
     source = o.argument("FILE")
     if numbers:
         source = o.argument("FILE | NUMBER...")
-    formats = o.one_of(
-        "--format", o.ALL_FORMATS if pictures else (*o.TEXT_FORMATS, "mechanism"), "svg lines"
-    )
+    names = o.ALL_FORMATS if pictures else (*o.TEXT_FORMATS, "mechanism")
+    formats = o.one_of("--format", o.TEXT_FORMATS if name == "grad" else names, "svg lines")
 
     def command(
         ctx: typer.Context,
@@ -30,6 +35,7 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
         figures: o.Figures = None,
         hand: o.HandDecimals = None,
         tile: Annotated[o.Whole, o.whole("--tile")] = None,
+        jacobian: Annotated[bool, o.flag("--jacobian")] = False,
         full: o.Full = False,
         causal: o.Causal = None,
         heads: o.Heads = None,
@@ -60,6 +66,8 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
         o.require_one_arithmetic(hand, dtype)
         if hand is not None and tile:
             raise InputError("cli.tile-by-hand")
+        if jacobian and step not in (None, "jacobian"):
+            raise InputError("cli.clash", first="--jacobian", second="--step")
         if numbers:
             root = inputs.tree_of_softmax(arguments, context, terminal)
         elif len(arguments) > 1:
@@ -77,10 +85,16 @@ def stopping_at(name: str, numbers: bool = False, pictures: bool = True) -> Call
         )
         loaded = load(root, context, keys)
         row = None if query is None else find_label(query, loaded.problem.tokens)
-        view, calc = View(name, row, head, layer, step), arithmetic(dtype or "float64", hand)
+        view, calc = (
+            View(name, row, head, layer, step, jacobian),
+            arithmetic(dtype or "float64", hand),
+        )
         display = destination.display(decimals, hand, explain, full, figures)
         solve_and_send(loaded, view, calc, destination, display, bool(tile))
 
+    whole = signature(command)
+    kept = [parameter for key, parameter in whole.parameters.items() if key not in without]
+    vars(command)["__signature__"] = whole.replace(parameters=kept)
     return command
 
 

@@ -32,6 +32,19 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
+def _gelu_tanh_slope(x: Array) -> Array:
+    bent, inner = np.tanh(gelu_angle(x)), math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * x * x)
+    return np.asarray((1 + bent) / 2 + x / 2 * (1 - bent * bent) * inner)
+
+
+SLOPES: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda x: (x > 0).astype(x.dtype),
+    "gelu": lambda x: normal_share(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi),
+    "gelu-tanh": _gelu_tanh_slope,
+    "silu": lambda x: sigmoid(x) * (1 + x * sigmoid(-x)),
+}
+
+
 class Activate(Elementwise):
     """f(H); or with a gate, f(G) × H, cell by cell."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, side_by_side
 from attncalc.engine.ops.base import Elementwise, Op, Region
 from attncalc.engine.problem import Array
 
@@ -73,10 +73,7 @@ class Concatenate(Copy):
     """The heads side by side."""
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
-        leading = np.broadcast_shapes(*(head.shape[:-1] for head in inputs))
-        return np.concatenate(
-            [np.broadcast_to(h, (*leading, h.shape[-1])) for h in inputs], axis=-1
-        )
+        return side_by_side(inputs)
 
     def copied_from(self) -> int | None:
         return 0

@@ -39,6 +39,7 @@ class Rotate(Elementwise):
     base: float
     offset: int
     ids: Array | None = None  # of the keys
+    backward: bool = False
 
     def positions(self, rows: Array) -> Array:
         return rows + self.offset if self.ids is None else self.ids[rows + self.offset]
@@ -49,7 +50,8 @@ class Rotate(Elementwise):
         return slice(0, self.width, 2), slice(1, self.width, 2)
 
     def angles(self, rows: Array) -> Array:
-        return _angles(self.positions(rows), np.arange(self.width // 2), self.width, self.base)
+        angles = _angles(self.positions(rows), np.arange(self.width // 2), self.width, self.base)
+        return -angles if self.backward else angles
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         first, second = self.pairs()

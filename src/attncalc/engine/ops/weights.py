@@ -7,6 +7,8 @@ from attncalc.engine.ops.base import Elementwise, Region
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
+SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
+
 
 def require_sums(at: Region, totals: Array, sizes: Array) -> None:
     """Refuse a row whose scores cancel. `sizes` is each row's largest, or -inf if all is hidden."""

@@ -12,4 +12,4 @@ def entry_of(step: Step, notation: Notation) -> Entry[Any]:
     op = next(kind for kind in type(step.op).__mro__ if ".engine.ops." in kind.__module__)
     if op not in ENTRIES:
         import_module(op.__module__.replace(".engine.", ".present."))
-    return ENTRIES[op](step, step.op, notation)
+    return ENTRIES[op](step, step.op, notation.of(step))

@@ -7,6 +7,7 @@ from attncalc.document import Block
 from attncalc.engine.ops import copies
 from attncalc.present.display import Display
 from attncalc.present.notation import symbol
+from attncalc.present.ops import entry_of
 from attncalc.present.ops.entry import AnOp, Entry
 from attncalc.present.tables import tiny_note
 from attncalc.present.working import Working
@@ -25,7 +26,12 @@ class _Copy(Entry[AnOp]):
 class _Given(_Copy[copies.Given]):
     sentence = "given"
 
+    def title(self) -> Line:
+        return self.say("gradients.name-given") if self.step.gradient_of else super().title()
+
     def purpose(self, **arguments: object) -> Line:
+        if self.step.gradient_of:
+            return self.say("gradients.given")
         return self.say(f"ops.{self.step.name if self.step.kind.holds == 'tokens' else 'given'}")
 
     def after(self, solution: Solution, display: Display) -> Iterable[Block]:
@@ -34,6 +40,9 @@ class _Given(_Copy[copies.Given]):
 
 class _Edited(_Copy[copies.Edited]):
     sentence, always_explained = "edited", True
+
+    def title(self) -> Line:
+        return entry_of(self.step._replace(op=self.op.original), self.notation).title()
 
 
 class _Same(_Copy[copies.Same]):

@@ -51,6 +51,14 @@ class Entry(Generic[AnOp]):
     def title(self) -> Line:
         return self.say(f"ops.name-{self.key}")
 
+    def display_for(self, solution: Solution, display: Display) -> Display:
+        """How this step's table is written."""
+        return display
+
+    def givens(self, display: Display) -> Iterable[list[Block]]:
+        """Matrices that it works from and that are neither steps nor parameters."""
+        return ()
+
     def right_side(self, inputs: list[str]) -> str:
         return self.formula.format(*inputs)
 

@@ -66,6 +66,9 @@ class _Rotate(_Waves[positions.Rotate]):
     formula, sentence = "rotate({0}, θ)", "rope-half"
     reads = (ROW,)
 
+    def right_side(self, inputs: list[str]) -> str:
+        return f"rotate({inputs[0]}, {'-' * self.op.backward}θ)"
+
     def purpose(self, **arguments: object) -> Line:
         return self.say(f"ops.{self.op.pairing}", base=f"{self.op.base:g}", width=self.op.width)
 

@@ -11,6 +11,7 @@ from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats, needs_shift
 from attncalc.engine.builder import unscaled_reason
 from attncalc.engine.ops import weights
 from attncalc.engine.ops.base import Region
+from attncalc.engine.ops.weights import SATURATED
 from attncalc.present import equations as eq
 from attncalc.present.display import Display
 from attncalc.present.ops.entry import ROW, AnOp, Entry
@@ -18,8 +19,6 @@ from attncalc.present.tables import matrix_blocks, tiny_note
 from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
 from attncalc.text import Line, as_text, joined, math, shape_text, words
-
-_SATURATED = 0.999  # the softmax's slope there, a(1 - a), is below 0.001
 
 
 class _Shares(NamedTuple):
@@ -113,7 +112,7 @@ class _Softmax(_Normalize[weights.Softmax]):
         return [*note, *w.each(visible, exponential), *super().row(w, row)]
 
     def before(self, w: Working, solution: Solution, display: Display) -> Iterable[Block]:
-        if solution.view.command != "softmax":
+        if solution.view.command != "softmax" or solution.view.jacobian:
             return
         step, turn = self.step, self.notation.transposed
         shifts, parts, totals, _ = zip(
@@ -145,10 +144,10 @@ class _Softmax(_Normalize[weights.Softmax]):
         if display.hand is not None:  # rounded weights can reach 1 with no saturation
             with np.errstate(all="ignore"):
                 shares = self.op.apply(Arithmetic(), step.whole(), scores)
-        stuck = (shares.max(axis=1) > _SATURATED) & ((scores != HIDDEN).sum(axis=1) > 1)
+        stuck = (shares.max(axis=1) > SATURATED) & ((scores != HIDDEN).sum(axis=1) > 1)
         if names := [self.token(row) for row in np.array(solution.rows(step))[stuck][:13]]:
             tokens = joined(words(", "), names[:12] + [words("…")] * (len(names) > 12))
-            yield Paragraph(self.say("steps.saturated", tokens=tokens, limit=_SATURATED), "note")
+            yield Paragraph(self.say("steps.saturated", tokens=tokens, limit=SATURATED), "note")
         yield from tiny_note(solution.matrix(step), display)
 
 

@@ -73,6 +73,10 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
     problem = _with_positions(problem, fields, shapes, start)
     problem = with_layers(problem, fields, shapes)
     problem = _with_position_ids(problem, fields, shapes)
+    if any(key in fields for key in ("grad", "loss", "target")):
+        from attncalc.reading.problem.objective import read_objective
+
+        problem = problem._replace(objective=read_objective(fields, shapes, problem))
     if (shapes.context.batch or 1) > shapes.context.batch_size:
         raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
     return problem

@@ -1,0 +1,3 @@
+from attncalc.cli.commands.run import stopping_at
+
+command = stopping_at("grad", without=("tile", "jacobian"))

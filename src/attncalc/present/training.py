@@ -1,0 +1,109 @@
+"""A training run as a Document and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attncalc.document import Block, Document, Heading, Matrix, Output, Paragraph, Table, titled
+from attncalc.engine import Problem, build, kinds
+from attncalc.messages import Progress
+from attncalc.present.digits import shown
+from attncalc.present.display import Display
+from attncalc.present.report import step_blocks
+from attncalc.solve.saved import saved_object
+from attncalc.solve.solution import Audience, Solution, solve_view
+from attncalc.solve.training import Training
+from attncalc.solve.view import View
+from attncalc.text import words
+
+_POINTS, _BAR = 10, 40
+
+
+def _plot(training: Training, display: Display) -> Iterator[Block]:
+    """A bar for the steps 0, 1, 2, 5, 10, 20 and so on, since the loss falls fastest at first."""
+    losses, language, last = training.losses, display.language, len(training.losses) - 1
+    round_numbers = (digit * 10**power for power in range(7) for digit in (1, 2, 5))
+    steps = [
+        0,
+        *(n for n in (range(1, last) if last <= _POINTS else round_numbers) if n < last),
+        last,
+    ]
+    low, high = min(0, *(losses[n] for n in steps)), max(losses[n] for n in steps)
+    rows = [
+        [
+            f"{step:,}",
+            shown(losses[step], display.places, display.figures),
+            "█" * round(_BAR * (losses[step] - low) / (high - low or 1)),
+        ]
+        for step in steps
+    ]
+    how = language.text("train.how", steps=f"{len(losses) - 1:,}", rate=f"{training.rate:g}")
+    yield Heading(2, language.say("train.losses"))
+    yield Paragraph(words(how), "note")
+    yield Table(
+        language.text("train.losses"), [*language.texts("train.", "step loss"), ""], rows, (0, 1)
+    )
+
+
+def _first_step(training: Training, display: Display, progress: Progress) -> Iterator[Block]:
+    trace = training.first_step
+    loss, *updates = (trace.plan[key] for key in trace.plan.result)
+    view = View("train", step="new")
+    yield Heading(2, display.language.say("train.first-step"))
+    yield Paragraph(display.language.say("train.gradients"), "note")
+    for steps, explain in (
+        ([loss], True),
+        ([trace.plan[s.inputs[0]] for s in updates], False),
+        (updates, True),
+    ):
+        part = Solution(training.before, view, trace.plan, trace, steps, steps, [], [], {})
+        yield from step_blocks(part, display._replace(explain=explain), progress)
+
+
+def _weights(
+    problem: Problem,
+    name: str,
+    training: Training,
+    view: View,
+    display: Display,
+    progress: Progress,
+) -> Iterator[Block]:
+    """The attention weights, or without attention the result."""
+    calc, title = training.first_step.calc, display.language.say(f"train.{name}")
+    has_weights = any(
+        step.layer == (view.layer or len(problem.layers))
+        for step in build(problem).of_kind(kinds.WEIGHTS)
+    )
+    wanted = ["weights"] * has_weights + ["probabilities"] * bool(problem.unembed)
+    yield Heading(2, title)
+    for step in wanted or [build(problem).last.id]:
+        narrowed = (
+            view._replace(step=step) if step == "weights" else View(query=view.query, step=step)
+        )
+        solution = solve_view(
+            problem, narrowed, calc, Audience("screen" if display.shorten else "steps")
+        )
+        for block in step_blocks(solution, display._replace(explain=False), progress):
+            variant = display.language.text(f"train.{name}")
+            yield (
+                block._replace(id="", sources=(), variant=variant)
+                if isinstance(block, Matrix)
+                else block
+            )
+
+
+def training_output(training: Training, view: View, display: Display) -> Output:
+    def document(progress: Progress) -> Document:
+        problem = training.before
+        blocks = titled(problem.title, problem.description)
+        blocks += _first_step(training, display, progress) if display.explain else ()
+        blocks += _plot(training, display)
+        for name, one in (("before", problem), ("after", training.after)):
+            blocks += _weights(one, name, training, view, display, progress)
+        return Document(problem.title or "attncalc train", display.language.code, blocks)
+
+    def as_json() -> dict[str, Any]:
+        solution = solve_view(training.after, view, training.first_step.calc, Audience("result"))
+        saved = saved_object(solution._replace(warnings=training.warnings), display.language)
+        return {**saved, "command": "train", "rate": training.rate, "losses": training.losses}
+
+    return Output(document, as_json)
