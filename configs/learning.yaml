@@ -1,6 +1,7 @@
 # Attention being learned. The weights start at random. The target asks each word for its
 # own features, but asks "it" for those of "trophy". Nobody says where "it" should look,
-# and from some other seeds it finds another way to the same target.
+# and from some other seeds it finds another way to the same target. It takes
+# `--steps 1000 --rate 2`.
 #
 #   attncalc train learning.yaml --steps 1000 --rate 2 --query it
 title: Learning what "it" refers to

@@ -77,7 +77,7 @@ def train(
             diverged = InputError("train.diverged", step=done, rate=f"{rate:g}")
             values = evaluate(plan if done < steps else plan.leading_to(["loss"]), calc).values
             losses.append(float(values["loss"][0, 0]))
-            if losses[-1] > _RUNAWAY * (1 + abs(losses[0])):
+            if losses[-1] > _RUNAWAY * max(abs(losses[0]), 1 / _RUNAWAY):
                 raise diverged
             for key, parameter in parameters.items() if done < steps else ():
                 parameter.values[...] = floats(values[key]).reshape(parameter.values.shape)

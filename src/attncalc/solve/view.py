@@ -101,6 +101,8 @@ def result_steps(problem: Problem, plan: Plan, view: View) -> list[Step]:
 
 def _asked_for(plan: Plan, steps: list[Step], view: View) -> list[Step]:
     wanted = (view.step or "").lower()
+    by_symbol = (s for s in steps if s.gradient_of and s.kind.symbol.lower() == wanted)  # as dQ
+    wanted = next((step.name for step in by_symbol), wanted)
     steps = [step for step in steps if bool(step.gradient_of) == wanted.startswith("grad.")]
     # The backward pass meets `cross.q` first, and `q` is meant.
     found = _named(sorted(steps, key=lambda step: step.section == "cross"), wanted, view.head)

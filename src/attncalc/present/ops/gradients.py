@@ -78,7 +78,9 @@ class _Passed(_Copy[back.Passed]):
         return len(self.op.columns) == self.notation.plan[self.step.inputs[0]].columns.size
 
     def purpose(self, **arguments: object) -> Line:
-        return super().purpose() if self._is_whole else self.say("gradients.columns")
+        if not self._is_whole:
+            return self.say("gradients.columns")
+        return self.say("gradients.passed-scores") if self.step.over_keys else super().purpose()
 
     def right_side(self, inputs: list[str]) -> str:
         first, last = self.op.columns.start + 1, self.op.columns.stop

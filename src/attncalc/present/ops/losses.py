@@ -101,11 +101,12 @@ class _CrossEntropy(_Loss[losses.CrossEntropy]):
         probabilities = w.whole(self.step.inputs[0])
         surprises = self.op.surprises(w.calc, probabilities)[0]
         logs = w.sum(-surprises, lambda i: eq.ln(probabilities[i, self.op.words[i]]))
-        return [eq.over(logs, -len(surprises)), eq.over(w.sum(surprises), len(surprises))]
+        totals = eq.times(-1, logs), w.sum(surprises)
+        return [eq.over(total, len(surprises)) for total in totals]
 
 
 class _ProbabilityGradient(GradientEntry[losses.ProbabilityGradient]):
-    formula, sentence = "-T / (n × {0})", "probabilities"
+    formula, sentence = "-T / (N × {0})", "probabilities"
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         share = eq.times(len(self.op.words), w.input(self.step, row)[column])
@@ -113,7 +114,7 @@ class _ProbabilityGradient(GradientEntry[losses.ProbabilityGradient]):
 
 
 class _LogitGradient(GradientEntry[losses.LogitGradient]):
-    formula, sentence = "({0} - T) / n", "logits"
+    formula, sentence = "({0} - T) / N", "logits"
 
     def rules(self, w: Working) -> Iterable[Line]:
         yield self.purpose()
