@@ -1,6 +1,6 @@
 """Measure attncalc against its peers, taking turns in one run. docs/performance.md has the method.
 
-python benchmarks/run.py [homework marking documents long kernel memory reading models]
+python benchmarks/run.py [homework marking assertions documents long kernel memory reading models]
 """
 
 import compileall
@@ -127,6 +127,39 @@ def marking():
     report("check, every step of 12 heads × 128 × 64", steps, "attncalc run", run, 8)
 
 
+def assertions():
+    import contextlib
+
+    import torch
+    from torch.nn.functional import scaled_dot_product_attention
+
+    import attncalc
+
+    q, k, v = torch.randn(3, 1, 12, 128, 64, generator=torch.Generator().manual_seed(0)).bfloat16()
+    keys = {"causal": True, "positions": "rope-half"}
+
+    def asserting(out):
+        def run():
+            with contextlib.suppress(AssertionError):
+                attncalc.assert_attention(out, q, k, v, **keys)
+
+        return run
+
+    def result(**changed):
+        return torch.from_numpy(attncalc.attention(q, k, v, **keys | changed)).bfloat16()
+
+    works = {
+        "right": (result(), 1),
+        "no RoPE": (scaled_dot_product_attention(q, k, v, is_causal=True), 10),
+        "another RoPE base": (result(position_base=3000), 10),
+        "no known cause": (q, 10),
+    }
+    contestants = (asserting(out) for out, _ in works.values())
+    *ours, run = in_turns(7, *contestants, process(ATTNCALC, "run", SENTENCE))
+    for (work, (_, target)), seconds in zip(works.items(), ours, strict=True):
+        report(f"assert_attention, {work}", seconds, "attncalc run", run, target)
+
+
 def documents():
     import numpy as np
 
@@ -215,9 +248,8 @@ def main():
     import attncalc
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
-    everything = {
-        f.__name__: f for f in (homework, marking, documents, long, kernel, memory, reading, models)
-    }
+    groups = homework, marking, assertions, documents, long, kernel, memory, reading, models
+    everything = {group.__name__: group for group in groups}
     if unknown := set(sys.argv[1:]) - set(everything):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")

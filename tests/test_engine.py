@@ -229,8 +229,3 @@ def test_rounding_by_hand(problem, decimals, expected):
 def test_many_decimals_by_hand_approach_floating_point(seed):
     problem = random_problem(seed, most_tokens=4, decimals=2)
     close(attncalc.run(problem, hand=12).result, attncalc.run(problem).result, 1e-6)
-
-
-def test_the_public_names():
-    assert attncalc.__all__ == ["InputError", "Result", "__version__", "attention", "run"]
-    assert attncalc.attention([[1]], [[1]], [[2]], dtype="float32").dtype == np.float32

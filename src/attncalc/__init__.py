@@ -8,10 +8,19 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from attncalc.api import InputError, Result, attention, run
+    from attncalc.api import InputError, Report, Result, assert_attention, attention, check, run
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "__version__", "attention", "run"]
+__all__ = [
+    "InputError",
+    "Report",
+    "Result",
+    "__version__",
+    "assert_attention",
+    "attention",
+    "check",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

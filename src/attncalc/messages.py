@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple
 
-from attncalc.locales import ENGLISH, Language
+from attncalc.locales import ENGLISH, IN_PYTHON, Language
 from attncalc.text import Line, visible
 
 
@@ -60,7 +60,7 @@ class InputError(ValueError):
         return place + " ".join(part.text(language) for part in (self.message, self.fix) if part)
 
     def __str__(self) -> str:
-        return self.text()
+        return self.text(IN_PYTHON)
 
 
 # How the library speaks while it works, since it never prints.

@@ -3,13 +3,11 @@
 import os
 import pty
 import select
-import shutil
 import subprocess
 import sys
 import time
 
 import pytest
-from playwright.sync_api import sync_playwright
 from support import CONFIGS, ROOT, SENTENCE, cli, shell, shell_environment
 from test_formats import PROBLEM
 
@@ -41,13 +39,6 @@ def test_latex_compiles(folder, engine, arguments, expected):
     assert done.status == 0, done.out[-1500:]
     assert "Missing character" not in (folder / "a.log").read_text(errors="replace")
     assert expected in shell("pdftotext a.pdf -").out
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("google-chrome")
-        yield playwright.chromium.launch(executable_path=path)
 
 
 def opened(browser, path):

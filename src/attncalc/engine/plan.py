@@ -17,6 +17,7 @@ class Axis(NamedTuple):
     # "input" is the columns of x, and "memory" the keys of a layer's second attention.
     name: Literal["query", "key", "memory", "input", "feature", "word"]
     size: int
+    places: tuple[int, ...] = ()  # if it is an excerpt of a longer axis
 
 
 class Step(NamedTuple):
@@ -59,7 +60,8 @@ class Step(NamedTuple):
         return layout == "columns" or (layout == "out-in" and self.kind.holds == "projection")
 
     def whole(self) -> Region:
-        return Region(np.arange(self.rows.size), range(self.columns.size))
+        rows = np.array(self.rows.places) if self.rows.places else np.arange(self.rows.size)
+        return Region(rows, range(self.columns.size))
 
     def resized(self, height: int, width: int) -> "Step":
         return self._replace(

@@ -11,6 +11,7 @@ from typing import Any
 _lock = threading.Lock()
 _limit = ExitStack()
 _callers = 0
+_SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"  # by threadpoolctl, but the environment is the caller's
 
 
 def cores() -> int:
@@ -19,8 +20,11 @@ def cores() -> int:
 
 @cache
 def _controller() -> Any:
+    was_set = _SET_ON_IMPORT in os.environ
     from threadpoolctl import ThreadpoolController
 
+    if not was_set:
+        os.environ.pop(_SET_ON_IMPORT, None)
     return ThreadpoolController()
 
 

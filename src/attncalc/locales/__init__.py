@@ -30,12 +30,15 @@ def default_language(environment: Mapping[str, str] = os.environ) -> str:
 
 
 class Language:
-    def __init__(self, code: str = "en") -> None:
-        self.code = code
+    def __init__(self, code: str = "en", in_python: bool = False) -> None:
+        """`in_python` takes the sentences of python.txt for those that speak of flags."""
+        self.code, self.in_python = code, in_python
 
     def say(self, key: str, /, **arguments: object) -> Line:
         """An argument that is a Line keeps its spans."""
         area, name = key.split(".", 1)
+        if self.in_python and f"{area}-{name}" in catalogue("python"):
+            area, name = "python", f"{area}-{name}"
         spans: list[Span] = []
         for index, part in enumerate(
             _MARKED.split(catalogue(area)[name][LANGUAGES.index(self.code)])
@@ -58,6 +61,7 @@ class Language:
 
 
 ENGLISH = Language()
+IN_PYTHON = Language(in_python=True)
 
 
 @cache

@@ -278,7 +278,7 @@ class AnswerReader:
         )
 
     def _split_as(self, node: Node, step: Step) -> list[Step]:
-        """Each head's step, if the answer has the axes (batch, heads, tokens, width)."""
+        """Each head's step, if the answer has the axes ([batch,] heads, tokens, width)."""
         heads = [
             s
             for s in self.plan
@@ -287,7 +287,9 @@ class AnswerReader:
         heads.sort(key=lambda head: head.head or 0)
         if step.head or not heads or _is_plain_matrix(node):
             return [step]
-        return heads if self._grid(node, step).values.shape[1:-2] == (len(heads),) else [step]
+        shape = self._grid(node, step).values.shape
+        is_split = shape[1:-2] == (len(heads),) or shape == (len(heads), *heads[0].shape)
+        return heads if is_split else [step]
 
     def _of_key(self, key: Scalar, node: Node) -> Iterator[tuple[Step, Answer]]:
         steps = self._steps(key)
@@ -301,8 +303,13 @@ class AnswerReader:
         if not isinstance(node, Entries) or is_file(node):
             grid = pick_batch(self._grid(node, steps[0]), key.text, 3, self.context)
         if grid is None or grid.values.ndim != 3 or len(grid.values) != len(steps):
+            context = self.context
+            is_batch = context.batch and not context.takes_batches
             if average and (
-                grid is None or grid.values.ndim < 3 or len(grid.values) == 1 or self.context.batch
+                grid is None
+                or grid.values.ndim < 3
+                or len(grid.values) in (1, context.items)
+                or is_batch
             ):
                 meant = next((step for step in steps if step.head == self.head), average)
                 yield meant, self.one(node, meant)

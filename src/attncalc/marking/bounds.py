@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import HIDDEN, Array
-from attncalc.marking.precision import ON_PAPER
+from attncalc.marking.precision import FEW_UNITS, ON_PAPER
 from attncalc.marking.reworking import (
     GROSS,
     Pencil,
@@ -55,14 +55,12 @@ class Bounds(Pencil):
     With `loose_inputs`, an input may have been rounded for print, or by the learner.
     """
 
-    def __init__(
-        self, ways: Sequence[Way], epsilon: float, unrounded: Values, loose_inputs: bool = False
-    ) -> None:
+    def __init__(self, ways: Sequence[Way], unrounded: Values, loose_inputs: bool = False) -> None:
         super().__init__()
         self.ways = Way(*np.array(ways).T)  # each field an array, with an entry for each way
         self.count = len(ways)
         self.on_paper = min(way.digits for way in ways) <= ON_PAPER
-        self.epsilon, self.unrounded, self.loose_inputs = epsilon, unrounded, loose_inputs
+        self.unrounded, self.loose_inputs = unrounded, loose_inputs
         self.sums = np.ones((2, 1, 1, 1))  # of the last weights, before they are rounded
 
     def _each(self, trait: object, value: Array) -> Array:
@@ -81,7 +79,7 @@ class Bounds(Pencil):
         )
 
     def rounded(self, value: Array) -> Array:
-        value = self._widened(value, self.epsilon / 2 * np.abs(value))
+        value = self._widened(value, FEW_UNITS / 2 * np.abs(value))
         if not self.on_paper:
             return value
         unit = self._unit(value)
@@ -145,7 +143,7 @@ class Bounds(Pencil):
         # Too many products to round one by one: by midpoints and radii.
         (a, a_off), (b, b_off) = ((m.mean(axis=0), (m[1] - m[0]) / 2) for m in (left, right))
         middle = np.stack([a @ b] * 2)
-        reach = np.abs(a) @ (b_off + self.epsilon / 2 * np.abs(b)) + a_off @ (np.abs(b) + b_off)
+        reach = np.abs(a) @ (b_off + FEW_UNITS / 2 * np.abs(b)) + a_off @ (np.abs(b) + b_off)
         return self._widened(
             middle, reach + self.on_paper * self._unit(middle) * a.shape[-1] ** 0.5
         )

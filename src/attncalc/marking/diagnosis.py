@@ -254,6 +254,12 @@ class Detective:
         fits = [fit for one in tried if (fit := self._weighed(one, earlier)) and fit.is_exact]
         return self._told(fits) if fits else None
 
+    def classic(self) -> Diagnosis:
+        """From the classic mistakes alone."""
+        earlier = self.judgement.earlier
+        tried = self.suspects.listed(self.step, earlier.written, "classic")
+        return self._told(self._fitting(tried, earlier))
+
     def diagnosis(self) -> Diagnosis:
         return self._told(self._fits())
 

@@ -1,14 +1,15 @@
 """Mistakes whose size is read from the answer: a factor, a mask, or a single number."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
 
 from attncalc.engine import HIDDEN, Array, Step
 from attncalc.engine.ops import scores
-from attncalc.engine.ops.base import Product
-from attncalc.engine.ops.copies import Given
+from attncalc.engine.ops.base import Op, Product
+from attncalc.engine.ops.copies import Concatenate, Given
+from attncalc.engine.ops.positions import Rotate
 from attncalc.marking.precision import distance
 from attncalc.marking.reworking import Reworker, Start, Starts
 from attncalc.marking.rewrites import (
@@ -29,10 +30,16 @@ _WIDEST = 6  # the natural logarithm of the largest factor
 _MOST_KEYS = 8  # of which every subset is tried
 _MOST_CELLS = 64  # in a step of which every cell is tried
 _NUDGE = 1e-6
+_BASES_AT_FIRST = 73  # the fit is good only near the right one
+_FURTHEST_SHIFT = 128  # positions
 
 
 def _times(factors: Array | float) -> Instead:
     return Instead(lambda calc, at, right: np.where(right == HIDDEN, right, right * factors))
+
+
+def _trials(step: Step, ops: Sequence[Op]) -> Step:
+    return instead(step, lambda *given: np.stack([op.apply(*given) for op in ops]))
 
 
 class Fitter:
@@ -57,28 +64,66 @@ class Fitter:
         misses = np.copysign(distance(self.given, values), self.given - values)
         return np.asarray(np.nan_to_num(misses, nan=1e9).clip(-1e9, 1e9))
 
-    def _best(self, changed_by: Callable[[Array], Change]) -> float | None:
-        """The positive number with which the change comes closest."""
+    def _best(self, changed_by: Callable[[Array], Change], fewest: int = 7) -> float | None:
+        """The positive number with which the change comes closest. `fewest` are tried at first."""
         if self.worked.isdisjoint(step.id for step in changed_by(np.ones((1, 1, 1)))):
             return None
         at_once = int(np.clip(_CELLS_AT_ONCE // sum(s.cells for s in self.chain), 7, 129))
         low, high = -float(_WIDEST), float(_WIDEST)
         while high - low > 1e-7:
-            powers = np.linspace(low, high, at_once)
+            powers, fewest = np.linspace(low, high, max(at_once, fewest)), 0
             if (misses := self._misses(changed_by(np.exp(powers)[:, None, None]))) is None:
                 return None
             best = int(np.square(misses).sum(axis=(1, 2)).argmin())
-            low, high = powers[max(best - 1, 0)], powers[min(best + 1, at_once - 1)]
+            low, high = powers[max(best - 1, 0)], powers[min(best + 1, len(powers) - 1)]
         return float(np.exp(low)) if abs(low) < _WIDEST - 0.1 else None
 
     def _scale(self) -> Iterator[Guess]:
         if factor := self._best(lambda factors: rescaled(self.plan, _times(factors))):
             divisor = 1 / factor
             square = round(divisor**2)
-            is_root = square > 1 and abs(square**0.5 / divisor - 1) < 0.005 and square**0.5 % 1
+            is_close = square > 1 and abs(square**0.5 / divisor - 1) < min(0.005, 0.05 / square)
+            is_root = is_close and square**0.5 % 1
             details = {"divisor": f"{divisor:.3g}", "count": square}
             change = rescaled(self.plan, Instead(lambda calc, at, raw: calc.rounded(raw / divisor)))
             yield Guess("scale-other", change, 0.05, details, "root" if is_root else "divisor")
+
+    def _worst_head(self) -> "Fitter":
+        """What holds for every head is found sooner from one."""
+        if not isinstance(self.step.op, Concatenate) or self.worked.isdisjoint(self.step.inputs):
+            return self
+        heads = len(self.step.inputs)
+        given, wrong = (np.split(cells, heads, axis=1) for cells in (self.given, self.wrong))
+        head = int(np.argmax([cells.sum() for cells in wrong]))
+        step = self.plan[self.step.inputs[head]]
+        return Fitter(self.reworker, step, self.starts, given[head], wrong[head])
+
+    def _rope(self) -> Iterator[Guess]:
+        """Another base, or the queries at other positions."""
+        turns = [(s, s.op) for s in self.chain if isinstance(s.op, Rotate)]
+        if not turns:
+            return
+        head, base = self._worst_head(), turns[0][1].base
+
+        def each(ops: Callable[[Step, Rotate], list[Rotate]]) -> Change:
+            return [_trials(step, tried) for step, op in turns if (tried := ops(step, op))]
+
+        def with_bases(factors: Array) -> Change:
+            return each(lambda step, op: [op.but(base=base * f**1.5) for f in factors.flat])
+
+        if factor := head._best(with_bases, _BASES_AT_FIRST):
+            for figures in (1, 2, 3, 7):
+                other = float(f"{base * factor**1.5:.{figures}g}")
+                change = [step._replace(op=op.but(base=other)) for step, op in turns]
+                told = {"base": f"{other:,.7g}" if other < 1e7 else f"{other:,.0f}"}
+                yield Guess("position-base", change, 0.1 / figures**2, told, "base")
+        tokens = max(step.whole().rows[-1] + 1 for step, _ in turns)
+        shifts = range(-min(tokens, _FURTHEST_SHIFT), min(tokens, _FURTHEST_SHIFT) + 1)
+        moved = each(lambda step, op: [op.moved(shift) for shift in shifts if step.per_query])
+        if moved and (misses := head._misses(moved)) is not None:
+            shift = shifts[int(np.square(misses).sum(axis=(1, 2)).argmin())]
+            change = [step._replace(op=op.moved(shift)) for step, op in turns if step.per_query]
+            yield Guess("rope-offset", change, 0.1, {"shift": f"{shift:+}"}, "rope-offset")
 
     @staticmethod
     def _factor(steps: list[Step], factor: float, odds: float) -> Guess:
@@ -219,7 +264,7 @@ class Fitter:
 
     def likely(self) -> Iterator[Guess]:
         yield from self._left_finite()
-        for family in (self._scale, self._multiple, self._zeros, self._exchanged):
+        for family in (self._scale, self._multiple, self._zeros, self._exchanged, self._rope):
             yield from (guess._replace(fitted=1) for guess in family())
 
     def unusual(self) -> Iterator[Guess]:

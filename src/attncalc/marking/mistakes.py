@@ -200,7 +200,7 @@ def _causal_offset(plan: Plan) -> Iterator[Change]:
     masks = [(s, m) for _, s, m in masked_weights(plan) if (m.left, m.right) != (None, None)]
     if not masks:
         return
-    queries, keys = masks[0][0].shape
+    queries, keys = int(masks[0][0].whole().rows[-1]) + 1, masks[0][0].shape[1]
     for offset in {0, keys - queries} - {masks[0][1].offset}:
         moved = [step._replace(op=mask.but(offset=offset)) for step, mask in masks]
         yield moved

@@ -8,20 +8,26 @@ from attncalc.engine import Array, Plan, Step
 from attncalc.engine.ops.copies import Given
 from attncalc.engine.ops.linear import Add, Project
 from attncalc.marking.answers import Answer
+from attncalc.reading.matrices.number_types import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    NumberType,
+    type_shown_by,
+)
 from attncalc.reading.matrices.reader import BINARY, ROUNDED_FRACTION
 
 FEWEST = 2  # decimals or figures that honest work carries
 ON_PAPER = 6  # decimals; more than that came from a program
 _FRACTION_DECIMALS = 3  # to which a form such as 1/3 must agree
-FLOAT32 = 8 * 2.0**-24  # a few units in the last place, for sums taken in any order
-_FLOAT16 = 2 * 2.0**-11
+FEW_UNITS = 4 * FLOAT32.epsilon  # the relative error that any program's number may have
 
 
 class Precision(NamedTuple):
     half_unit: Array  # of each cell's last digit
     decimals: Array  # that each row was worked with
     figures: int  # that the step may have been worked with instead; 0 if its digits say otherwise
-    epsilon: float  # the relative error of a program's floating point
+    number_type: NumberType = FLOAT32  # that a program worked with
 
     @property
     def on_paper(self) -> bool:
@@ -29,10 +35,10 @@ class Precision(NamedTuple):
 
 
 def _of_binary(answer: Answer, finite: Array) -> Precision:
-    values = answer.values[finite]
-    is_half = (values.astype(np.float16) == values).all() and (values * 16 % 1).any()
-    decimals = np.full(len(finite), BINARY)
-    return Precision(np.zeros(finite.shape), decimals, 0, _FLOAT16 if is_half else FLOAT32)
+    code = answer.decimals.max()
+    stated = next((kind for kind in (FLOAT16, BFLOAT16) if kind.code == code), None)
+    kind = stated or type_shown_by(answer.values[finite])
+    return Precision(np.zeros(finite.shape), np.full(len(finite), BINARY), 0, kind)
 
 
 def _without_tails(typed: Array, size: Array) -> Array:
@@ -48,7 +54,9 @@ def _without_tails(typed: Array, size: Array) -> Array:
 @np.errstate(all="ignore")
 def precision_of(answer: Answer) -> Precision:
     finite = np.isfinite(answer.values)
-    if (answer.decimals[finite] == BINARY).all():
+    if (answer.decimals[finite] >= BINARY).all() or (
+        answer.decimals.max() > ON_PAPER and type_shown_by(answer.values[finite]) != FLOAT32
+    ):  # the second is a half-precision tensor, written out in full
         return _of_binary(answer, finite)
     size = np.where(finite, np.abs(answer.values), 0)
     is_form = finite & (answer.decimals < 0)
@@ -76,7 +84,7 @@ def precision_of(answer: Answer) -> Precision:
     decimals = np.where(by_row >= FEWEST, by_row, usual)
     decimals = np.where((answer.decimals == ROUNDED_FRACTION).any(axis=1), FEWEST, decimals)
     is_figures = figures <= ON_PAPER and not (is_form == finite).all()
-    return Precision(0.5 * 10.0 ** -places.astype(float), decimals, figures * is_figures, FLOAT32)
+    return Precision(0.5 * 10.0 ** -places.astype(float), decimals, figures * is_figures)
 
 
 def _addend(plan: Plan, step: Step) -> Array | float:

@@ -8,8 +8,8 @@ import numpy as np
 from attncalc.engine import HIDDEN, Array, Step, Trace
 from attncalc.engine.ops import copies, linear
 from attncalc.engine.ops.weights import Softmax
-from attncalc.marking.answers import Answer
 from attncalc.marking.precision import distance, precision_of
+from attncalc.marking.tolerance import Judgement
 from attncalc.messages import Message
 from attncalc.present.notation import Notation
 from attncalc.present.ops import entry_of
@@ -57,12 +57,11 @@ def _mixed_values(step: Step, trace: Trace) -> Array | None:
     return np.hstack([trace.values[mix.inputs[1]] for mix in mixes])
 
 
-def broken_properties(
-    step: Step, answer: Answer, wrong: Array, trace: Trace, notation: Notation
-) -> list[Message]:
+def broken_properties(judgement: Judgement, trace: Trace, notation: Notation) -> list[Message]:
     """The first breach of each kind. `trace` holds the learner's own earlier values."""
     found: dict[str, Message] = {}
-    slacks = precision_of(answer).half_unit.max(axis=1) * 1.001 + 1e-6
+    step, answer, wrong = judgement.step, judgement.answer, judgement.wrong
+    slacks = (precision_of(answer).half_unit * 1.001 + judgement.noise).max(axis=1) + 1e-6
     values = _mixed_values(step, trace)
     turned = trace.values[step.id].T
     if turned.shape == wrong.shape and answer.filled.sum() > 2:

@@ -10,7 +10,8 @@ from attncalc.engine import Array, Step
 from attncalc.marking.answers import Answer
 from attncalc.marking.bounds import Bounds, Way
 from attncalc.marking.habits import usual_reach
-from attncalc.marking.precision import FEWEST, as_worked, distance, outside
+from attncalc.marking.noise import noise
+from attncalc.marking.precision import FEW_UNITS, FEWEST, as_worked, distance, outside
 from attncalc.marking.reworking import GROSS, Reworker, Starts, Values
 from attncalc.marking.rewrites import Change
 
@@ -21,10 +22,11 @@ COARSEST = [Way(FEWEST, figures, shifts) for figures in (False, True) for shifts
 
 
 class Fixed(NamedTuple):
-    """--atol and --rtol, in place of the rule."""
+    """A tolerance in place of the rule, as --atol and --rtol give it."""
 
-    atol: float
+    atol: float | Array
     rtol: float
+    with_noise: bool = False  # a program's own rounding is allowed besides
 
 
 class Earlier(NamedTuple):
@@ -62,11 +64,24 @@ class Ranges:
         self._reaches: dict[object, Array | None] = {}
         self._sums = np.ones((2, len(self.given)))
 
+    @cached_property
+    def noise(self) -> Array | float:
+        """What the floating point of a program may add to each cell."""
+        if not (self.fixed.with_noise if self.fixed else not self.precision.on_paper):
+            return 0.0
+        for change in (self.change, ()):
+            found = noise(
+                self.reworker, self.step, self.earlier.written, change, self.precision.number_type
+            )
+            if found is not None and found.shape == self.given.shape:
+                return found
+        return 0.0
+
     def slack(self, value: Array) -> Array:
         size = np.where(np.isfinite(value), np.abs(value), 0)
         if self.fixed:
-            return np.asarray(self.fixed.atol + self.fixed.rtol * size)
-        return np.asarray(self.precision.half_unit * (1 + 1e-9) + self.precision.epsilon * size)
+            return np.asarray(self.fixed.atol + self.fixed.rtol * size + self.noise)
+        return np.asarray(self.precision.half_unit * (1 + 1e-9) + FEW_UNITS * size + self.noise)
 
     def is_at(self, value: Array) -> Array:
         """The cells that are this value, rightly rounded."""
@@ -121,9 +136,9 @@ class Ranges:
         furthest = self._furthest(ways, starts, change, loose) if near else None
         if furthest is not None:
             ways = [*ways, *(way._replace(digits=_UNROUNDED, as_figures=False) for way in ways)]
-        calc = Bounds(ways, self.precision.epsilon, near, loose)
+        calc = Bounds(ways, near, loose)
         known = {} if starts or change else self.reworker.shared
-        key = (self.step.id, tuple(ways), self.precision.epsilon, loose, bool(near))
+        key = (self.step.id, tuple(ways), loose, bool(near))
         if key not in known:
             known[key] = self.reworker.value(self.step.id, starts, change, calc), calc.sums
         ends, sums = known[key]

@@ -25,7 +25,7 @@ from attncalc.marking.habits import ON_PAPER_CELLS
 from attncalc.marking.points import blanks, points
 from attncalc.marking.precision import distance
 from attncalc.marking.rewrites import Guess
-from attncalc.marking.verdicts import Mark, Marking
+from attncalc.marking.verdicts import Batch, Mark, Marking
 from attncalc.messages import Message
 from attncalc.present.digits import written
 from attncalc.present.display import DEFAULT_DECIMALS, Display
@@ -35,7 +35,7 @@ from attncalc.present.tables import transposed
 from attncalc.present.working import Working
 from attncalc.reading.keys import FORMAT
 from attncalc.reading.matrices.reader import NAN
-from attncalc.text import Line, as_text, joined, words
+from attncalc.text import Line, as_text, joined, some_of, words
 
 _TONES: dict[str, Tone] = {"correct": "good", "follow-through": "follow", "wrong": "bad"}
 _ROWS, _COLUMNS, _WORKED_CELLS = 12, 16, 4
@@ -74,7 +74,14 @@ def _reason(mark: Mark, with_search: bool) -> Message | None:
     return mark.judgement.reason(with_search) if mark.verdict == "correct" else None
 
 
-def _cause(guess: Guess, hint: bool) -> Message:
+def batch_summary(batch: Batch) -> Message:
+    if not batch.wrong:
+        return Message("check.batch-right", size=batch.size)
+    items = some_of([str(item) for item in batch.wrong], 12)
+    return Message("check.batch-wrong", size=batch.size, items=items, item=batch.item)
+
+
+def cause(guess: Guess, hint: bool) -> Message:
     if hint and guess.name == "factor":  # which would give every cell away
         guess = guess._replace(sentence="")
     key = f"causes.{guess.sentence}" if guess.sentence else f"mistakes.{guess.name}"
@@ -121,6 +128,7 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         "points": points(marking),
         "max_points": len(marking.asked),
         "steps": steps,
+        **({"batch": marking.batch._asdict()} if marking.batch.size > 1 else {}),
     }
 
 
@@ -209,7 +217,7 @@ class Reporter:
     def _reasons(self, mark: Mark) -> Iterator[Block]:
         explanations = mark.diagnosis.explanations
         for rank, names in enumerate(explanations[:3]):
-            texts = [_cause(guess, self.hint).line(self.language) for guess in names]
+            texts = [cause(guess, self.hint).line(self.language) for guess in names]
             key = "check.or" if rank else "check.likely" if len(names) == 1 else "check.likely-two"
             yield Paragraph(self.say(key, mistakes=joined(self.say("steps.space"), texts)))
         if mark.diagnosis.likeliest == ["no-scale"]:
@@ -283,7 +291,9 @@ class Reporter:
             yield from self._ranges(mark)
         if mark.verdict == "wrong":
             yield from self._reasons(mark)
-            if (self.explain or mark is self.marking.first_wrong) and not self.hint:
+            if (self.explain or mark is self.marking.first_wrong) and not (
+                self.hint or mark.in_tiles
+            ):
                 yield from self._working(mark)
 
     def document(self) -> Document:
@@ -304,6 +314,8 @@ class Reporter:
             blocks.append(
                 Paragraph(self.say("check.unshown", count=unshown, total=len(marking.marks)))
             )
+        if marking.batch.size > 1:
+            blocks.append(Paragraph(batch_summary(marking.batch).line(self.language)))
         if first is None:
             key = "check.right-so-far" if blanks(marking) else "check.all-right"
             blocks.append(Paragraph(self.say(key, blanks=blanks(marking)), "good"))

@@ -10,6 +10,7 @@ import numpy as np
 
 from attncalc.engine import Array, Plan
 from attncalc.engine.ops.linear import Average
+from attncalc.engine.ops.scores import Mask
 from attncalc.marking.answers import Answer, AnswerReader
 from attncalc.marking.points import cells_of, steps_to_work
 from attncalc.marking.ranges import Fixed
@@ -27,6 +28,7 @@ class Options(NamedTuple):
     query: str | None = None
     only: View = View()  # the head, layer or step to mark
     tell: Tell = lambda kind, message: None
+    spares_blind_rows: bool = False  # libraries disagree on a query that sees no key
 
 
 class Marker:
@@ -72,6 +74,14 @@ class Marker:
             raise InputError("check.nothing")
         return kept
 
+    def _without_blind_rows(self, answer: Answer) -> Answer:
+        masks = [step for step in self.plan if isinstance(step.op, Mask)]
+        values, heads = answer.values.copy(), self.problem.layers[-1].attention.heads
+        if values.shape == self.plan.last.shape and len(masks) == heads:
+            for head, step in zip(np.array_split(values, heads, axis=1), masks, strict=True):
+                head[step.op.blind_rows(*step.shape)] = np.nan
+        return answer._replace(values=values)
+
     def _cells(self, rows_by_step: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
         return {
             key: cells_of(step, [self.row] if self.row is not None and step.per_query else rows)
@@ -96,7 +106,12 @@ class Marker:
         """What a whole class is asked, which cannot depend on what each hands in."""
         return self.stated or self._cells({step.id: () for step in steps_to_work(self.plan)})
 
-    def mark(self, answers: Path | Node | None = None, context: Context | None = None) -> Marking:
+    def mark(
+        self,
+        answers: Path | Node | None = None,
+        context: Context | None = None,
+        diagnoses: bool = True,
+    ) -> Marking:
         """With no `answers`, those in the problem's own file."""
         loaded = self.loaded
         context = context or (loaded.context.for_another_file() if answers else loaded.context)
@@ -116,4 +131,7 @@ class Marker:
             for warning in context.warnings:
                 self.options.tell("warning", warning)
         asked = (answers and self.stated) or self._cells(dict.fromkeys(reader.named, ()))
-        return self.examiner.mark(self._narrowed(given))._replace(asked=asked)
+        given = self._narrowed(given)
+        if self.options.spares_blind_rows:
+            given = {key: self._without_blind_rows(answer) for key, answer in given.items()}
+        return self.examiner.mark(given, diagnoses)._replace(asked=asked)

@@ -62,7 +62,7 @@ class Judgement(Ranges):
         return [way._replace(tiny=limit) for limit in limits for way in ways]
 
     def has_tiny_weights(self) -> bool:
-        return bool(self._dropping_tiny([Way(FEWEST)]))
+        return self.precision.on_paper and bool(self._dropping_tiny([Way(FEWEST)]))
 
     def _other_ranges(self) -> Iterator[tuple[Message, Array]]:
         """Each further thing that honest work may have done, with the ranges of its ways."""

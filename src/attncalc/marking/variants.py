@@ -238,6 +238,9 @@ def _masks(plan: Plan) -> Iterator[Guess]:
             {},
             f"one-{name}" if name in ("mask-skipped", "mask-inverted") else "",
         )
+    for moved, sentence in ((1, "mask-later"), (-1, "mask-earlier")):
+        causal = [s._replace(op=m.but(offset=m.offset + moved)) for s, m in masks if m.right == 0]
+        yield Guess("off-by-one", causal, 0.2, {}, sentence)
     for marks_seen in (True, False):
         added = [
             instead(step, lambda calc, at, s, m=mask, one=marks_seen: s + (m.visible(at) == one))
@@ -284,6 +287,10 @@ def _positions(plan: Plan) -> Iterator[Guess]:
         [s._replace(op=s.op.but(offset=0)) for s in _of(plan, Rotate) if s.per_query],
         USUAL,
     )
+    for shift in (1, -1):
+        turns = [(s, s.op) for s in waves if isinstance(s.op, Rotate) and s.per_query]
+        change = [step._replace(op=op.moved(shift)) for step, op in turns]
+        yield Guess("off-by-one", change, 0.1, {"shift": f"{shift:+}"}, "rope-offset")
     for base in _BASES:
         change = [step._replace(op=step.op.but(base=base)) for step in waves]
         yield Guess("position-base", change, 0.05, {"base": f"{base:,}"}, "base")

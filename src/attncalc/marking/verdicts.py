@@ -1,6 +1,6 @@
 """A verdict for each answered step: correct, wrong, or follow-through."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from attncalc.engine.extras import with_every_extra
 from attncalc.engine.ops.copies import Given
 from attncalc.marking.answers import Answer, misshapen
 from attncalc.marking.diagnosis import Detective, Diagnosis
+from attncalc.marking.large import LargeStep, is_large
 from attncalc.marking.methods import other_forms
 from attncalc.marking.precision import distance
 from attncalc.marking.properties import broken_properties
@@ -38,6 +39,7 @@ class Mark(NamedTuple):
     diagnosis: Diagnosis = Diagnosis()
     properties: tuple[Message, ...] = ()
     method: str | None = None  # the other method in whose form the step was written
+    in_tiles: bool = False  # so its scores and weights were never held
 
     @property
     def own(self) -> Trace:
@@ -56,11 +58,20 @@ class Mark(NamedTuple):
         )
 
 
+class Batch(NamedTuple):
+    """Items count from 1."""
+
+    size: int = 1
+    item: int = 1  # the one that the marks are of
+    wrong: tuple[int, ...] = ()
+
+
 class Marking(NamedTuple):
     problem: Problem
     plan: Plan
     marks: list[Mark]
     asked: Mapping[str, Array] = {}  # by step, the cells that count
+    batch: Batch = Batch()
 
     @property
     def first_wrong(self) -> Mark | None:
@@ -105,8 +116,26 @@ class Examiner:
         )
         return answer._replace(values=values, hidden_early=early if early.any() else None)
 
+    def _large_marks(self, answers: Mapping[str, Answer], diagnoses: bool) -> Iterator[Mark]:
+        for step in (step for step in self.plan if step.id in answers):
+            large = LargeStep(self.plan, step, answers[step.id], self.fixed)
+            wrong = large.judgement.wrong
+            yield Mark(
+                step,
+                answers[step.id],
+                "wrong" if wrong.any() else "correct",
+                large.exact,
+                wrong,
+                large.judgement,
+                large.diagnosis() if wrong.any() and diagnoses else Diagnosis(),
+                in_tiles=large.in_tiles,
+            )
+
     @np.errstate(all="ignore")
-    def mark(self, answers: Mapping[str, Answer]) -> Marking:
+    def mark(self, answers: Mapping[str, Answer], diagnoses: bool = True) -> Marking:
+        """Without `diagnoses`, the cause of a large wrong step is not looked for."""
+        if is_large(self.plan, answers):
+            return Marking(self.problem, self.plan, list(self._large_marks(answers, diagnoses)))
         self._work_out(answers)
         paper = _Paper(self, {k: self._with_hidden(self.plan[k], a) for k, a in answers.items()})
         return Marking(self.problem, self.plan, paper.marks())
@@ -194,7 +223,7 @@ class _Paper:
         mark = mark._replace(verdict="wrong", diagnosis=diagnosis)
         if not has_shape:
             return mark
-        broken = broken_properties(step, answer, mark.cells, mark.own, Notation(problem, self.plan))
+        broken = broken_properties(judgement, mark.own, Notation(problem, self.plan))
         return mark._replace(properties=tuple(broken))
 
     def _adopt(self, mark: Mark) -> None:

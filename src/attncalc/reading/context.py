@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from attncalc.messages import InputError, Message, Place
 from attncalc.reading.syntax.decoding import decode, read_file
 from attncalc.reading.syntax.json_tree import NotJson, parse_json
 from attncalc.reading.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from attncalc.reading.matrices.reader import Grid
 
 
 class Question(NamedTuple):
@@ -23,6 +26,9 @@ class Context:
         self.encoding = encoding
         self.batch = batch
         self.batch_size = 1  # of the inputs met so far
+        self.takes_batches = False  # its caller goes through every item, starting with `batch`
+        self.items = 1  # for answers: the size of the problem's batch
+        self.arrays: dict[tuple[Node, str], Grid] = {}  # read once for all the items
         self.folder = Path()  # where `{file: ...}` starts from
         self.may_refer: Callable[[Path], bool] = lambda path: True  # and where it may lead
         self.files: list[Path] = []  # everything read, which no output may replace
@@ -35,7 +41,13 @@ class Context:
 
     def for_another_file(self) -> "Context":
         other = Context(self.encoding, self.batch)
-        other.files = self.files
+        other.files, other.takes_batches, other.arrays = self.files, self.takes_batches, self.arrays
+        other.items = self.batch_size
+        return other
+
+    def for_item(self, batch: int) -> "Context":
+        other = self.copy()
+        other.batch, other.takes_batches = batch, True
         return other
 
     def copy(self) -> "Context":

@@ -49,6 +49,8 @@ SCALAR_OPTIONS = [n for n, key in SCORE_KEYS.items() if key.kind in ("positive",
 
 ATTENTION_KEYS: Keys = {
     **HEAD_KEYS,
+    "w_qkv": Key("matrix", "The three projections as one, in that order.", "in_proj_weight c_attn"),
+    "b_qkv": Key("matrix", "Its bias.", "in_proj_bias"),
     **_projection("o", "output", "out"),
     "init": Key("init", "Draw the weights as PyTorch does from a seed."),
     "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),

@@ -90,7 +90,7 @@ def _matrix(matrix: Matrix, number: int, has_fields: bool) -> str:
     return f'<div class="figure"{anchor}>{table}{lines.inline(maps[0]) if linked else ""}</div>'
 
 
-def _block(block: Block, number: int, has_fields: bool) -> str:
+def block_html(block: Block, number: int, has_fields: bool) -> str:
     match block:
         case Heading():
             detail = f" <small>{_text(block.detail)}</small>" if block.detail else ""
@@ -113,7 +113,7 @@ def _block(block: Block, number: int, has_fields: bool) -> str:
             return f'<div class="student">{"".join(labels)}</div>'
         case SideBySide():
             groups = (
-                "".join(_block(b, number, has_fields) for b in group) for group in block.groups
+                "".join(block_html(b, number, has_fields) for b in group) for group in block.groups
             )
             return f'<div class="beside">{"".join(f"<section>{g}</section>" for g in groups)}</div>'
         case Table():
@@ -139,7 +139,7 @@ def _grid_of_heads(blocks: list[Block]) -> str:
     return f'<nav class="heads">{"".join(tiles)}</nav>' if len(tiles) > 1 else ""
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
@@ -154,11 +154,11 @@ def _controls(document: Document) -> tuple[str, str]:
         )
         button = f'<button id="save"{data}>{text("quiz.save")}</button>'
         status = f'<span id="status" role="status">{text("quiz.save-how")}</span>'
-        return f"<footer>{button} {status}</footer>", _asset("worksheet.js")
+        return f"<footer>{button} {status}</footer>", asset("worksheet.js")
     if any(
         c.working for b in document.blocks if isinstance(b, Matrix) for row in b.cells for c in row
     ):
-        return f'<div id="working" role="status">{text("steps.point-at-a-cell")}</div>', _asset(
+        return f'<div id="working" role="status">{text("steps.point-at-a-cell")}</div>', asset(
             "html.js"
         )
     return "", ""
@@ -166,8 +166,8 @@ def _controls(document: Document) -> tuple[str, str]:
 
 def render(document: Document, medium: Medium) -> str:
     blocks = document.blocks
-    style = _asset("html.css") + (_asset("worksheet.css") if document.is_worksheet else "")
-    parts = [_block(block, number, bool(document.saves)) for number, block in enumerate(blocks)]
+    style = asset("html.css") + (asset("worksheet.css") if document.is_worksheet else "")
+    parts = [block_html(block, number, bool(document.saves)) for number, block in enumerate(blocks)]
     sections = (
         i for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level > 1
     )

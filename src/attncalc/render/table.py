@@ -271,7 +271,12 @@ def _folded(row: list[str], widths: list[int]) -> list[list[str]]:
 def render(document: Document, medium: Medium) -> str:
     text, colours = StringIO(), medium.colours
     console = Console(
-        file=text, width=medium.width, height=25, color_system=colours, legacy_windows=False
+        force_jupyter=False,  # or in a notebook it would display the text, not write it
+        file=text,
+        width=medium.width,
+        height=25,
+        color_system=colours,
+        legacy_windows=False,
     )
     layout = _Layout(console, medium.charset(document.language))
     console.print(Segments(layout.segments(in_sequence(document.blocks))), crop=False)

@@ -48,6 +48,7 @@ def command(
 ) -> int:
     from attncalc.cli import inputs
     from attncalc.cli.destination import Destination
+    from attncalc.marking.batches import mark_items
     from attncalc.marking.ranges import Fixed
     from attncalc.marking.report import Reporter
     from attncalc.marking.submissions import Marker, Options
@@ -72,18 +73,18 @@ def command(
     # os.path.isdir, since Path's raises on a long name.
     has_originals = bool(answers) and os.path.isdir(file or "")  # noqa: PTH112
     is_class = has_originals or os.path.isdir(handed_in) or handed_in.lower().endswith(".zip")  # noqa: PTH112
-    marker = None
+    root = None
     if not has_originals and (answers or not is_class):
-        marker = Marker(
-            load(inputs.tree_of(file, context, "check", terminal), context, keys), options
-        )
-    terminal.warn(context.warnings if answers else ())
-    if marker and not (is_class or gradebook or feedback):
+        root = inputs.tree_of(file, context, "check", terminal)
+    if root and not (is_class or gradebook or feedback):
         piped = inputs.tree_of("-", context, "check", terminal, True) if answers == "-" else None
-        marking = marker.mark(piped or (Path(answers) if answers else None))
+        given = piped or (Path(answers) if answers else None)
+        marking = mark_items(lambda item: load(root, item, keys), context, given, options)
         destination.protect(context.files)
         destination.send(Reporter(marking, display, hint).output())
         return int(marking.first_wrong is not None)
+    marker = root and Marker(load(root, context, keys), options)
+    terminal.warn(context.warnings if answers else ())
 
     from attncalc.classroom import report
     from attncalc.classroom.grading import Grader

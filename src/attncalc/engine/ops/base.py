@@ -21,7 +21,7 @@ class Region(NamedTuple):
     def of(self, matrix: Array) -> Array:
         """This part of a matrix, in which a single row stands for every row."""
         columns = slice(self.columns.start, self.columns.stop)
-        return matrix[:, columns] if len(matrix) == 1 else matrix[self.rows, columns]
+        return matrix[slice(None) if len(matrix) in (1, len(self.rows)) else self.rows, columns]
 
     def distances(self, offset: int) -> Array:
         """How far each key lies after each query's own position."""

@@ -1,5 +1,7 @@
 """The ops that tell attention where a token stands. Positions count from 0, as in the papers."""
 
+from typing import Self
+
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
@@ -43,6 +45,11 @@ class Rotate(Elementwise):
 
     def positions(self, rows: Array) -> Array:
         return rows + self.offset if self.ids is None else self.ids[rows + self.offset]
+
+    def moved(self, places: int) -> Self:
+        if self.ids is None:
+            return self.but(offset=self.offset + places)
+        return self.but(ids=self.ids + places)
 
     def pairs(self) -> tuple[slice, slice]:
         if self.pairing == "rope-half":

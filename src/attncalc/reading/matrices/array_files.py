@@ -14,6 +14,7 @@ import numpy as np
 from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading import limits
+from attncalc.reading.matrices.number_types import Bfloat16, widened
 from attncalc.reading.matrices.tensors import TensorFile
 from attncalc.reading.syntax.decoding import file_error
 from attncalc.text import shape_text
@@ -53,13 +54,15 @@ def _npy(stream: IO[bytes], size: int, path: Path, place: Place | None) -> Array
     npy: Any = np.lib.format
     old = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-    if dtype.kind not in "biuf":
+    is_bfloat16 = dtype == np.dtype("V2")  # as NumPy saves JAX's
+    if dtype.kind not in "biuf" and not is_bfloat16:
         raise InputError("read.array-type", place, path=path, dtype=dtype)
     _require_size(shape, path, place)
     if math.prod(shape) * dtype.itemsize > size:
         raise ValueError("the header promises more than the file holds")
     stream.seek(0)
-    return np.asarray(npy.read_array(stream, allow_pickle=False))
+    values = np.asarray(npy.read_array(stream, allow_pickle=False))
+    return widened(values.view("<u2")).view(Bfloat16) if is_bfloat16 else values
 
 
 def array_names(path: Path, place: Place | None) -> list[str]:
@@ -75,7 +78,8 @@ def read_array(path: Path, name: str, place: Place | None) -> Array:
         with _reporting(path, place), path.open("rb") as stream:
             return _npy(stream, path.stat().st_size, path, place)
     if path.suffix.lower() == ".safetensors":
-        return TensorFile(path, place).read(name)
+        file = TensorFile(path, place)
+        return file.read(name).view(Bfloat16) if file.is_bfloat16(name) else file.read(name)
     with _reporting(path, place), zipfile.ZipFile(path) as archive:
         member = archive.getinfo(f"{name}.npy")
         with archive.open(member) as packed:

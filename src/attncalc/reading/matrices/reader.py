@@ -12,6 +12,7 @@ from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, suggest_among
 from attncalc.reading.keys import FILE_KEYS
+from attncalc.reading.matrices.number_types import FLOAT32, stated_type
 from attncalc.reading.syntax.json_tree import spelled_out
 from attncalc.reading.syntax.numbers import (
     NotANumber,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 # Scores may hold -inf; flags are 1/0 or true/false; answers may hold -inf and blanks.
 Cells = Literal["numbers", "scores", "flags", "answers"]
 FRACTION = -1  # in place of a count of decimals, for a number such as 1/3
-BINARY = 99  # likewise, for a number from an array file
+BINARY = FLOAT32.code  # likewise, for a number from an array; coarser types have higher codes
 ROUNDED_FRACTION = -3  # likewise, for a form with rounded numbers in it, such as 1.65/6.62
 NAN = -2  # likewise, for an answer of NaN. Its value is +inf, since NaN stands for a blank
 _FLAGS = {"true": 1.0, "false": 0.0}
@@ -88,6 +89,15 @@ class MatrixReader:
         self._by_token = False
 
     def read(self, node: Node) -> Grid:
+        known, key = self.context.arrays, (node, self.cells)
+        if key in known:
+            return known[key]
+        grid = self._read(node)
+        if grid.values.ndim > 2 and (isinstance(node, Numbers) or is_file(node)):
+            known[key] = grid
+        return grid
+
+    def _read(self, node: Node) -> Grid:
         by_token = isinstance(node, Entries) and not is_file(node)
         if isinstance(node, Entries) and by_token:
             _refuse_lost_row(node)
@@ -224,11 +234,13 @@ class MatrixReader:
     def _checked(self, node: Node, values: Array) -> Array:
         if values.dtype.kind == "b" and self.cells != "flags":
             raise node.error("matrix.booleans", key=self.key)
+        code, values = stated_type(values).code, np.asarray(values)
         if values.dtype.kind != "f" or values.dtype.itemsize > 8:
             values = values.astype(np.float64)
         if self.cells == "answers":
-            self._decimals.append(np.where(np.isnan(values), NAN, BINARY).ravel())
-            return np.where(np.isnan(values), np.inf, values)  # a NaN from code is wrong, not blank
+            self._decimals.append(np.where(np.isnan(values), NAN, code).ravel())
+            # A NaN from code is wrong, not blank.
+            return np.where(np.isnan(values), np.inf, values.astype(np.float64))
         good = (values == 0) | (values == 1) if self.cells == "flags" else np.isfinite(values)
         if self.cells == "scores":
             good |= values == -np.inf

@@ -14,6 +14,7 @@ import numpy as np
 
 from attncalc.engine import Array
 from attncalc.messages import InputError, Place
+from attncalc.reading.matrices.number_types import widened
 from attncalc.reading.syntax.decoding import file_error
 from attncalc.text import shape_text
 
@@ -59,6 +60,7 @@ class TensorFile:
             if not shape or max(rows) >= shape[0]:
                 raise InputError("model.tensor-shape", tensor=name, shape=shape_text(tuple(shape)))
             values = values[rows]
-        if kind == "BF16":  # the upper half of a float32
-            return np.asarray(np.left_shift(values, 16, dtype=np.uint32)).view(np.float32)
-        return values
+        return widened(values) if kind == "BF16" else values
+
+    def is_bfloat16(self, name: str) -> bool:
+        return bool(self._header[name]["dtype"] == "BF16")

@@ -1,6 +1,7 @@
 """An attention's weights and heads, read and checked against what enters it."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,25 @@ class AttentionReader:
             return [Fields(item, HEAD_KEYS, "heads") for item in node.items]
         return [self.fields] if "w_q" in self.fields else []
 
+    def _fused(self) -> Mapping[str, Projection]:
+        sources, fields = self._sources(), self.fields
+        weight, bias = self.shapes.projection(fields, "_qkv", sources["q"])
+        self.shapes.weight(fields, "w_qkv", sources["k"])  # which the memory must fit too
+        width, left_over = divmod(weight.shape[1], self.heads + 2 * self.kv_heads)
+        if left_over:
+            shape, counts = self.shapes.sized_weight("", weight).shape, (self.heads, self.kv_heads)
+            raise ShapeError(
+                "problem.fused", fields["w_qkv"].place, shape=shape, heads=counts[0], kv=counts[1]
+            )
+        ends = width * np.cumsum([0, self.heads, self.kv_heads, self.kv_heads])
+        return {
+            name: Projection(weight[:, start:stop], None if bias is None else bias[start:stop])
+            for name, (start, stop) in zip("qkv", pairwise(ends), strict=True)
+        }
+
     def _projections(self) -> tuple[Mapping[str, Projection], ...]:
+        if "w_qkv" in self.fields:
+            return (self._fused(),)
         sets = self._head_fields()
         letters = "qkv" if any("w_v" in own for own in sets) else "qk"
         sources = self._sources()

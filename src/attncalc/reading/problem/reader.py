@@ -16,7 +16,7 @@ from attncalc.reading.problem import rules
 from attncalc.reading.problem.attention import count_heads
 from attncalc.reading.problem.labels import explain_count, read_labels
 from attncalc.reading.problem.layers import with_layers
-from attncalc.reading.problem.shapes import ShapeError, Shapes, Sized, by_key, in_order
+from attncalc.reading.problem.shapes import ShapeError, Shapes, Sized, by_key, in_order, pick_batch
 from attncalc.reading.problem.split_heads import with_head_counts
 from attncalc.reading.syntax.tree import Node, Scalar
 from attncalc.text import numbered
@@ -77,7 +77,7 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         from attncalc.reading.problem.objective import read_objective
 
         problem = problem._replace(objective=read_objective(fields, shapes, problem))
-    if (shapes.context.batch or 1) > shapes.context.batch_size:
+    if (shapes.context.batch or 1) > shapes.context.batch_size and not shapes.context.takes_batches:
         raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
     return problem
 
@@ -208,7 +208,11 @@ def _with_position_ids(problem: Problem, fields: Fields, shapes: Shapes) -> Prob
     if problem.positions not in ("sinusoidal", *ROPE_PAIRINGS):
         raise fields.needs("position_ids", "positions")
     count = len(problem.tokens if problem.positions == "sinusoidal" else problem.key_tokens)
-    ids = shapes.vector(fields, "position_ids", Sized("tokens", str(count), count))
+    grid = shapes.grid(fields, "position_ids")
+    if grid.values.ndim == 2 and grid.values.shape[1] == count > 1:
+        ids = pick_batch(grid, "position_ids", 1, shapes.context).values
+    else:
+        ids = shapes.vector(fields, "position_ids", Sized("tokens", str(count), count))
     if (ids % 1).any() or np.abs(ids).max() > limits.POSITION:
         raise fields["position_ids"].error("problem.position-ids", limit=f"{limits.POSITION:,}")
     first = min(part.offset or 0 for part in (layer.attention for layer in problem.layers))

@@ -4,7 +4,8 @@ from attncalc.reading.fields import Fields
 from attncalc.reading.keys import HEAD_KEYS, SCORE_KEYS
 from attncalc.reading.syntax.tree import Items
 
-_ON_X = (*HEAD_KEYS, "init", "memory", "features", "residual", "cross")
+_FUSED = ("w_qkv", "b_qkv")
+_ON_X = (*HEAD_KEYS, *_FUSED, "init", "memory", "features", "residual", "cross")
 _ON_KEYS = ("scoring", "w_a")
 _ON_SCORES = (*SCORE_KEYS, "positions", "position_base", "d_k", "tile")
 _UNUSED = {
@@ -18,10 +19,11 @@ _CLASHES = (
     *((start, other) for start in ("scores", "weights") for other in ("q", "k")),
     ("scores", "weights"),
     ("keep", "hide"),
-    *(("init", key) for key in HEAD_KEYS),
+    *((whole, key) for whole in ("init", "w_qkv") for key in HEAD_KEYS),
+    ("init", "w_qkv"),
 )
 _NEEDS = (
-    *((f"b_{letter}", f"w_{letter}") for letter in "qkvo"),
+    *((f"b_{ending}", f"w_{ending}") for ending in (*"qkvo", "qkv")),
     *(("w_q", "w_k"), ("w_k", "w_q"), ("w_v", "w_q"), ("q", "k"), ("k", "q")),
 )
 
@@ -55,7 +57,7 @@ def check_keys(fields: Fields) -> None:
     if "heads" in fields and isinstance(fields["heads"], Items):
         if start != "x":
             raise fields.needs("heads", "x", "heads: [...]")
-        for key in (*HEAD_KEYS, "init", "kv_heads"):
+        for key in (*HEAD_KEYS, *_FUSED, "init", "kv_heads"):
             if key in fields:
                 raise fields.key(key).error("problem.clash", key="heads: [...]", other=key)
     check_needs(fields)

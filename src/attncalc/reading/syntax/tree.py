@@ -3,11 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from attncalc.engine import Array
 from attncalc.messages import InputError, Place
 from attncalc.reading import limits
+from attncalc.reading.matrices.number_types import as_array
 
 
 class Source:
@@ -138,6 +137,14 @@ def too_deep(place: Place) -> InputError:
     return InputError("read.too-deep", place, limit=limits.DEPTH)
 
 
+def array_of(tensor: object, name: str) -> Array:
+    try:
+        return as_array(tensor)
+    except (TypeError, ValueError, RuntimeError) as error:  # sparse, traced, or with no data
+        cause = str(error).strip().partition("\n")[0][:120]
+        raise InputError("read.tensor", Place(name), cause=cause) from None
+
+
 def from_python(value: object, name: str, depth: int = 0) -> Node:
     source = Source(name)
     if depth > limits.DEPTH:
@@ -151,7 +158,7 @@ def from_python(value: object, name: str, depth: int = 0) -> Node:
     if isinstance(value, list | tuple):
         return Items(source, 0, 0, [from_python(item, name, depth + 1) for item in value])
     if hasattr(value, "__array__"):
-        array = np.asarray(value)
+        array = array_of(value, name)
         if array.ndim and array.dtype.kind in "biuf":
             return Numbers(source, 0, 0, array)
         return from_python(array.tolist(), name, depth + 1)

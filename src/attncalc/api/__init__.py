@@ -1,0 +1,8 @@
+"""The Python API: the command line's reader, engine and marking, with tensors in and arrays out."""
+
+from attncalc.api.assertions import assert_attention
+from attncalc.api.calls import attention, check, run
+from attncalc.api.results import Report, Result
+from attncalc.messages import InputError
+
+__all__ = ["InputError", "Report", "Result", "assert_attention", "attention", "check", "run"]

@@ -1,0 +1,106 @@
+"""`assert_attention`, and the few lines in which it tells of a failure."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attncalc.api.calls import marked
+from attncalc.api.results import report_of
+from attncalc.api.tensors import STANDARD, Tensors
+from attncalc.locales import Language, default_language
+from attncalc.messages import Message
+
+if TYPE_CHECKING:
+    from attncalc.marking.verdicts import Mark, Marking
+
+
+def _where(mark: "Mark", marking: "Marking", tensors: Tensors) -> Iterator[Message]:
+    from attncalc.marking.precision import distance
+
+    heads, batch, judgement = (
+        marking.problem.layers[-1].attention.heads,
+        marking.batch,
+        mark.judgement,
+    )
+    by_head = np.asarray(mark.cells.reshape(len(mark.cells), heads, -1).any(axis=2))
+    yield Message(
+        "api.wrong-in-batch" if batch.size > 1 else "api.wrong",
+        count=len(batch.wrong),
+        **batch._asdict(),
+        rows=by_head.any(axis=1).sum(),
+        all_rows=len(by_head),
+        heads=by_head.any(axis=0).sum(),
+        all_heads=heads,
+    )
+    errors = np.where(mark.cells, distance(judgement.given, mark.expected), 0)
+    cell = row, column = divmod(int(errors.argmax()), errors.shape[1])
+    split = divmod(column, tensors.held["out"].shape[3])
+    index = dict(zip(STANDARD, (batch.item - 1, split[0], row, split[1]), strict=True))
+    pair = tensors.held["out"][tuple(index.values())], mark.expected[cell]
+    figures = next((n + 1 for n in range(3, 16) if len({f"{x:.{n}g}" for x in pair}) > 1), 17)
+    yield Message(
+        "api.worst",
+        item=batch.item,
+        head=column * heads // errors.shape[1] + 1,
+        row=row + 1,
+        index=", ".join(str(index[letter]) for letter in tensors.axes),
+        given=f"{pair[0]:.{figures}g}",
+        expected=f"{pair[1]:.{figures}g}",
+    )
+    is_stated = judgement.fixed and np.ndim(judgement.fixed.atol) == 0
+    if np.isfinite(errors[cell]):
+        yield Message(
+            "api.error",
+            error=f"{errors[cell]:.2g}",
+            type=Message("api.your-tolerance")
+            if is_stated
+            else judgement.precision.number_type.name,
+            allowed=f"{judgement.slack(mark.expected)[cell]:.2g}",
+        )
+
+
+def _causes(mark: "Mark", marking: "Marking") -> Iterator[Message]:
+    from attncalc.marking.report import cause
+
+    explanations, origin = mark.diagnosis.explanations, mark.diagnosis.origin
+    if not origin:
+        yield Message("api.unexplained")
+    for rank, guesses in enumerate(explanations[:2] if origin else ()):
+        told = Message.joined([cause(guess, hint=False) for guess in guesses])
+        step = marking.plan[origin or ""].name
+        yield Message("check.or" if rank else "api.cause", step=step, mistakes=told)
+
+
+def assert_attention(
+    out: object,
+    q: object,
+    k: object,
+    v: object,
+    *,
+    axes: str = STANDARD,
+    atol: float | None = None,
+    rtol: float | None = None,
+    **keys: object,
+) -> None:
+    """Raise an AssertionError, with a `report`, unless `out` is the attention of q, k and v.
+
+    `axes` orders batch, heads, sequence and width. `keys` are a problem file's, such as
+    `causal=True`, and masks broadcast as in PyTorch. The tolerance follows the type of `out`.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    tensors = Tensors(axes, out=out, q=q, k=k, v=v)
+    given, (_, heads, queries, _) = tensors.held["out"], tensors.held["q"].shape
+    if given.shape[:3] != (tensors.batch, heads, queries):
+        raise tensors.misfit("out", "q")
+    joined = given.swapaxes(1, 2).reshape(tensors.batch, queries, -1)
+    marking = marked(tensors.problem(keys), {"result": joined}, atol, rtol, spares_blind_rows=True)
+    if not (mark := marking.first_wrong):
+        return
+    if mark.cells.shape != mark.expected.shape:
+        raise tensors.misfit("out", "v")
+    language = Language(default_language(), in_python=True)
+    lines = (*_where(mark, marking, tensors), *_causes(mark, marking))
+    failure = AssertionError("\n".join(line.text(language) for line in lines))
+    vars(failure)["report"] = report_of(marking)
+    raise failure

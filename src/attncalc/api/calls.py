@@ -1,0 +1,159 @@
+"""`run`, `attention` and `check`."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from attncalc.api.results import Report, Result, report_of
+from attncalc.api.tensors import STANDARD, Tensors
+from attncalc.engine import Arithmetic, Array
+from attncalc.engine.hand import MOST_HAND_DECIMALS
+from attncalc.locales import IN_PYTHON
+from attncalc.messages import InputError, Message
+from attncalc.reading.context import Context
+from attncalc.reading.loading import Loaded, load, problem_tree
+from attncalc.reading.syntax.tree import Node, from_python
+from attncalc.solve.request import arithmetic, solve
+from attncalc.solve.solution import Audience, Solution
+from attncalc.solve.view import View
+
+if TYPE_CHECKING:
+    from attncalc.marking.ranges import Fixed
+    from attncalc.marking.verdicts import Marking
+
+Dtype = Literal["float32", "float64"]
+_Given = Mapping[str, object] | str | os.PathLike[str]
+
+
+def _path_or_tree(given: _Given, name: str) -> Path | Node:
+    return Path(given) if isinstance(given, str | os.PathLike) else from_python(given, name)
+
+
+def _tree(problem: _Given, context: Context) -> Node:
+    given = _path_or_tree(problem, "problem")
+    return problem_tree(given, context) if isinstance(given, Path) else given
+
+
+def _arithmetic(dtype: str, hand: int | None) -> Arithmetic:
+    if dtype not in ("float32", "float64"):
+        raise InputError("read.not-a-choice", key="dtype", text=dtype)
+    if hand is not None and not 0 <= hand <= MOST_HAND_DECIMALS:
+        raise InputError(
+            "read.not-between", key="hand", text=hand, least=0, most=MOST_HAND_DECIMALS
+        )
+    return arithmetic(dtype, hand)
+
+
+def _solved(
+    problem: _Given, calc: Arithmetic, audience: Audience
+) -> Iterator[tuple[Loaded, Solution]]:
+    """Each item of its batch."""
+    context = Context()
+    root = _tree(problem, context)
+    first = load(root, context.for_item(1))
+    for item in range(1, first.context.batch_size + 1):
+        loaded = first if item == 1 else load(root, context.for_item(item))
+        yield loaded, solve(loaded, View(), calc, audience)
+
+
+def _stacked(items: list[Array]) -> Array:
+    return np.stack(items) if items[1:] else items[0]
+
+
+def run(problem: _Given, *, dtype: Dtype = "float64", hand: int | None = None) -> Result:
+    """Work every step of a problem file, or of a mapping with a problem file's keys.
+
+    For a batch, every array has the items as its first axis.
+    """
+    (loaded, *_), items = zip(*_solved(problem, _arithmetic(dtype, hand), Audience()), strict=True)
+    first, steps = items[0], [item.step_arrays() for item in items]
+    tokens, query = first.problem.tokens, first.view.query
+    return Result(
+        tokens if query is None else (tokens[query],),
+        {key: _stacked([own[key] for own in steps if key in own]) for key in steps[0]},
+        _stacked([item.result_array() for item in items]),
+        tuple(dict.fromkeys(w.text(IN_PYTHON) for item in items for w in item.warnings)),
+    )._keeping((loaded, first))
+
+
+def attention(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    *,
+    dtype: Dtype = "float64",
+    axes: str | None = None,
+    **keys: object,
+) -> Array:
+    """The result alone, in memory that grows in step with the tokens.
+
+    `keys` are a problem file's, such as `heads=8` or `causal=True`. With `axes`, or with heads that
+    are split as "bhsd", the result has the axes of `q`.
+    """
+    shape = getattr(q, "shape", ())
+    axes = axes or (STANDARD if len(shape) == 4 and math.prod(shape[:2]) > 1 else None)
+    tensors = Tensors(axes, q=q, k=k, v=v) if axes else None
+    problem = tensors.problem(keys) if tensors else {"q": q, "k": k, "v": v, **keys}
+    results, said = [], dict[str, None]()
+    for _, item in _solved(problem, _arithmetic(dtype, None), Audience("result")):
+        results.append(item.result_array())
+        said |= dict.fromkeys(warning.text(IN_PYTHON) for warning in item.warnings)
+    for text in said:
+        warnings.warn(text, stacklevel=2)
+    return tensors.in_own_order(np.stack(results)) if tensors else _stacked(results)
+
+
+def _fixed(**tolerances: float | None) -> "Fixed | None":
+    from attncalc.marking.ranges import Fixed
+
+    for key, value in tolerances.items():
+        if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
+            raise InputError("check.tolerance", key=key, text=value)
+    is_stated = any(value is not None for value in tolerances.values())
+    return Fixed(tolerances["atol"] or 0, tolerances["rtol"] or 0) if is_stated else None
+
+
+def marked(
+    problem: _Given,
+    answers: _Given | None,
+    atol: float | None,
+    rtol: float | None,
+    spares_blind_rows: bool = False,
+) -> "Marking":
+    from attncalc.marking.batches import mark_items
+    from attncalc.marking.submissions import Options
+
+    def tell(kind: str, message: Message | InputError) -> None:
+        if kind == "warning":
+            said.append(message.text(IN_PYTHON))
+
+    said: list[str] = []
+    options = Options(_fixed(atol=atol, rtol=rtol), tell=tell, spares_blind_rows=spares_blind_rows)
+    root = _tree(problem, context := Context())
+    whole = {"result": answers} if hasattr(answers, "__array__") else answers
+    given = None if whole is None else _path_or_tree(whole, "answers")
+    marking = mark_items(lambda item: load(root, item), context, given, options)
+    for text in said:
+        warnings.warn(text, stacklevel=3)
+    return marking
+
+
+def check(
+    problem: _Given,
+    answers: _Given | None = None,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> Report:
+    """Mark answers: a file, a mapping by step id, or a tensor of the result.
+
+    With none, those under the problem's own `answers`.
+    """
+    return report_of(marked(problem, answers, atol, rtol))

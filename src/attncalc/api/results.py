@@ -1,0 +1,116 @@
+"""What the calls give back, and how that shows itself as text and in a notebook."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from attncalc.document import Output, Paragraph
+from attncalc.engine import Array
+from attncalc.locales import LANGUAGES, Language, default_language
+from attncalc.messages import InputError
+from attncalc.present.display import Display
+from attncalc.render.formats import FORMATS, render
+from attncalc.render.medium import Medium
+from attncalc.solve.request import solve
+from attncalc.solve.solution import Audience
+from attncalc.solve.view import View
+
+if TYPE_CHECKING:
+    from attncalc.marking.verdicts import Marking
+
+
+def _choice(key: str, text: str, choices: list[str]) -> str:
+    if text not in choices:
+        error = InputError("read.not-a-choice", key=key, text=text)
+        raise error.suggest("read.choices", names=", ".join(choices))
+    return text
+
+
+class _Shown:
+    """What it shows is kept beside the fields, so that they alone are compared and pickled."""
+
+    _source: ClassVar[Any] = None
+
+    def _keeping(self, source: object) -> Self:
+        vars(self)["_source"] = source
+        return self
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_source"}
+
+    def _output(self, display: Display) -> Output:
+        raise NotImplementedError
+
+    def _display(self, lang: str | None) -> Display:
+        if self._source is None:
+            raise InputError("api.copy")
+        code = _choice("lang", lang or default_language(), list(LANGUAGES))
+        return Display(Language(code, in_python=True))
+
+    def to(self, format: str, *, explain: bool = False, lang: str | None = None) -> str:
+        """The text in a format of the command line, such as "markdown" or "json"."""
+        kind = FORMATS[_choice("format", format, [n for n, f in FORMATS.items() if not f.is_array])]
+        display = self._display(lang)._replace(
+            explain=explain, cell_workings=kind.cell_workings, mechanism=format == "mechanism"
+        )
+        return render(self._output(display), format, Medium())
+
+    def _repr_html_(self) -> str | None:
+        from attncalc.render import notebook
+
+        if self._source is None:
+            return None
+        display = self._display(None)._replace(explain=isinstance(self, Result), shorten=True)
+        return notebook.render(self._output(display).document(lambda done, total: None))
+
+    def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
+        if self._source is None:
+            return {}
+        output = self._output(self._display(None)._replace(shorten=True))
+        return {"text/plain": render(output, "table", Medium()).rstrip()}
+
+
+@dataclass(frozen=True)
+class Result(_Shown):
+    """Each step by id, in the order of the computation. A hidden score is -inf."""
+
+    tokens: tuple[str, ...]
+    steps: dict[str, Array]
+    result: Array
+    warnings: tuple[str, ...]
+
+    def _output(self, display: Display) -> Output:
+        from attncalc.present.output import solution_output
+
+        loaded, first = self._source
+        if loaded.comparisons:
+            first = solve(loaded, View(), first.trace.calc, Audience(compares=True))
+        output, size = solution_output(first, display), loaded.context.batch_size
+        note = [Paragraph(display.language.say("api.first-item", size=size), "note")] * (size > 1)
+
+        def document(progress: Any) -> Any:
+            whole = output.document(progress)
+            return whole._replace(blocks=[*note, *whole.blocks])
+
+        return output._replace(document=document)
+
+
+@dataclass(frozen=True)
+class Report(_Shown):
+    """`mistakes` and `origin` are those of the first wrong step."""
+
+    correct: bool
+    first_wrong: str | None
+    mistakes: list[str]
+    origin: str | None
+
+    def _output(self, display: Display) -> Output:
+        from attncalc.marking.report import Reporter
+
+        return Reporter(self._source, display, hint=False).output()
+
+
+def report_of(marking: "Marking") -> Report:
+    if (first := marking.first_wrong) is None:
+        return Report(True, None, [], None)._keeping(marking)
+    found = first.diagnosis
+    return Report(False, first.step.id, found.mistakes, found.origin)._keeping(marking)

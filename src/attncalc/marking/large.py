@@ -1,0 +1,136 @@
+"""Steps that are too large to work again for every mistake. Some of their rows stand for all.
+
+The whole step is worked once, in tiles where it is long, and every cell is judged.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from attncalc.engine import Arithmetic, Array, Plan, Step, evaluate
+from attncalc.engine.kinds import Kind
+from attncalc.engine.ops.copies import Given
+from attncalc.engine.plan import Axis, row_by_row
+from attncalc.engine.tiled import fuse
+from attncalc.marking.answers import Answer
+from attncalc.marking.diagnosis import Detective, Diagnosis
+from attncalc.marking.precision import distance, precision_of
+from attncalc.marking.ranges import Earlier, Fixed
+from attncalc.marking.reworking import Reworker
+from attncalc.marking.rewrites import Instead
+from attncalc.marking.suspects import Suspects
+from attncalc.marking.tolerance import Judgement
+from attncalc.solve.solution import TILED_ABOVE, require_affordable
+
+# Scores in all the heads that lead to the answers.
+_LARGE = 1 << 14  # for a program's result
+_DENSE_UP_TO = 1 << 20  # beyond it, a cell's allowance is estimated from the excerpt
+_LARGE_IN_ANY_CASE = 1 << 23
+_ROWS = 8  # of the worst, and as many again spread over the step
+
+
+def _scores(plan: Plan) -> int:
+    return sum(step.cells for step in plan if step.op.normalizes and step.over_keys)
+
+
+def _after_scores(plan: Plan) -> set[str]:
+    """The steps from the scores on, where they need only each query's own row."""
+    by_row, found = row_by_row(plan), set[str]()
+    for step in plan:
+        if step.id in by_row and (step.over_keys or not found.isdisjoint(step.inputs)):
+            found.add(step.id)
+    return found
+
+
+def is_large(plan: Plan, answers: Mapping[str, Answer]) -> bool:
+    """And no answer follows from another, so that each can be judged alone."""
+    needed = plan.leading_to(answers)
+    if (scores := _scores(needed)) <= _LARGE:
+        return False
+    later, used = _after_scores(needed), {key for step in needed for key in step.inputs}
+    return all(
+        key in later
+        and key not in used
+        and not (plan[key].gradient_of or plan[key].kind.holds == "scores")
+        and answer.values.shape == plan[key].shape
+        and (scores > _LARGE_IN_ANY_CASE or not precision_of(answer).on_paper)
+        for key, answer in answers.items()
+    )
+
+
+def _worked(plan: Plan, kept: set[str]) -> Reworker:
+    fused = fuse(plan, kept, above=TILED_ABOVE)
+    require_affordable(fused, Arithmetic(), set(), copies=2)
+    return Reworker(fused, evaluate(fused, Arithmetic()).values)
+
+
+def _excerpt(plan: Plan, whole: Reworker, rows: Array) -> Reworker:
+    """With every key, but from the scores on with these queries alone."""
+    later, axis = _after_scores(plan), Axis("query", len(rows), tuple(rows.tolist()))
+    picked = Instead(lambda calc, at, matrix: matrix[..., rows, :])
+    steps: dict[str, Step] = {}
+    for step in plan:
+        if step.id not in later:
+            if step.id in whole.exact:  # an earlier layer stays as it was worked
+                is_tiled = step is not whole.plan[step.id]
+                known = step._replace(op=Given(whole.exact[step.id]), inputs=())
+                steps[step.id] = known if is_tiled else step
+            continue
+        inputs = list(step.inputs)
+        for place, source in enumerate(step.inputs[: step.op.row_inputs]):
+            if source not in later:
+                inputs[place] = key = f"{source}.rows"
+                kind = Kind("rows", *plan[source].kind[1:])
+                steps[key] = plan[source]._replace(
+                    id=key, kind=kind, op=picked, inputs=(source,), rows=axis
+                )
+        steps[step.id] = step._replace(inputs=tuple(inputs), rows=axis)
+    excerpt = Reworker(Plan(steps.values(), plan.result), {})
+    excerpt.exact = {key: values for key, values in whole.exact.items() if key not in later}
+    excerpt.exact = excerpt.values(plan.result[0], {})
+    return excerpt
+
+
+class LargeStep:
+    def __init__(self, plan: Plan, step: Step, answer: Answer, fixed: Fixed | None) -> None:
+        self.plan, self.step, self.answer = plan.leading_to([step.id]), step, answer
+        self.whole, self.stated = _worked(self.plan, {step.id}), fixed
+        self.exact = self.whole.exact[step.id]
+        self.in_tiles = len(self.whole.exact) < len(self.plan.steps)
+        self.is_dense = not self.in_tiles and _scores(self.plan) <= _DENSE_UP_TO
+        self.half_unit = precision_of(answer).half_unit
+        self.judgement = self._judged(self.whole, slice(None), self._tolerance())
+
+    def _judged(self, reworker: Reworker, rows: Array | slice, fixed: Fixed | None) -> Judgement:
+        answer = Answer(self.answer.values[rows], self.answer.decimals[rows], self.answer.node)
+        fixed = fixed or Fixed(self.half_unit[rows], 0, with_noise=True)
+        return Judgement(reworker, reworker.plan[self.step.id], answer, Earlier(), fixed)
+
+    def _with_worst(self, misses: Array) -> tuple[Array, Judgement]:
+        """The rows of an excerpt, and its judgement."""
+        worst = np.argsort(misses.max(axis=1), kind="stable")[-_ROWS:]
+        rows = np.union1d(worst, np.linspace(0, len(misses) - 1, _ROWS).astype(int))
+        return rows, self._judged(_excerpt(self.plan, self.whole, rows), rows, self.stated)
+
+    def _tolerance(self) -> Fixed | None:
+        if self.stated or self.is_dense:
+            return self.stated
+        sizes = np.sqrt(np.square(self.exact).mean(axis=1, keepdims=True)) + 1e-300
+        rows, some = self._with_worst(distance(self.answer.values, self.exact) / sizes)
+        allowed = sizes * (some.noise / sizes[rows]).max(
+            axis=0, where=sizes[rows] > 1e-299, initial=0
+        )
+        allowed[rows] = some.noise
+        return Fixed(self.half_unit + allowed, 0)
+
+    def diagnosis(self) -> Diagnosis:
+        judgement = self.judgement
+        misses = distance(judgement.given, self.exact) / (judgement.slack(self.exact) + 1e-300)
+        _, some = self._with_worst(misses)
+        found = Detective(Suspects(some.reworker), some).diagnosis()
+        if found.explanations and not found.likeliest[0].startswith("slip-"):
+            return found
+        # Some mistakes mix the rows, as a softmax down the columns does.
+        if not self.is_dense:
+            return Diagnosis()
+        return Detective(Suspects(self.whole), judgement).classic()
