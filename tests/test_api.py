@@ -178,3 +178,23 @@ assert state() == before and not {"torch", "jax", "typer"} & set(sys.modules)
 """
     )
     assert shell("python quiet.py", folder) == (0, "", "")
+
+
+def test_an_assertion_that_can_judge_nothing_is_refused():
+    q = np.ones((2, 1, 3, 2))
+    with pytest.raises(attncalc.InputError, match="hide every key"):
+        attncalc.assert_attention(q * np.nan, q, q, q, hide=np.ones((2, 1, 1, 3)))
+    attncalc.assert_attention(q, q, q, q, keep=np.arange(2).reshape(2, 1, 1, 1), scale=None)
+
+
+def test_a_report_is_true_only_when_correct():
+    problem = {"x": [[1, 2]]}
+    assert attncalc.check(problem, {"scores": [[5]]})
+    assert not attncalc.check(problem, {"scores": [[6]]})
+
+
+def test_a_result_that_was_cast_down_is_warned_of():
+    q, k, v = np.random.default_rng(0).standard_normal((3, 1, 2, 4, 8), np.float32)
+    out = attncalc.attention(q, k, v).astype(np.float16).astype(np.float32)
+    with pytest.warns(UserWarning, match="digits of float16"):
+        attncalc.assert_attention(out, q, k, v)

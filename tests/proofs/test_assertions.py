@@ -192,3 +192,12 @@ def test_a_layer_with_its_own_parameters(dtype):
     assert not attncalc.check(problem | {"causal": True}, out).correct
     gap = attncalc.run(problem).result - out.double().detach().numpy()
     assert np.abs(gap).max() < 8 * torch.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_softmax_by_log_sum_exp_passes(dtype, seed):
+    torch.manual_seed(seed)
+    q, k, v = torch.randn(3, 2, 12, 128, 64).to(dtype)
+    scores = q @ k.mT / 8
+    attncalc.assert_attention((scores - scores.logsumexp(-1, True)).exp() @ v, q, k, v)

@@ -1,5 +1,6 @@
 """`assert_attention`, and the few lines in which it tells of a failure."""
 
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -65,7 +66,8 @@ def _causes(mark: "Mark", marking: "Marking") -> Iterator[Message]:
 
     explanations, origin = mark.diagnosis.explanations, mark.diagnosis.origin
     if not origin:
-        yield Message("api.unexplained")
+        has_nan = not np.isfinite(mark.judgement.given[mark.cells]).all()
+        yield Message("api.nan" if has_nan else "api.unexplained")
     for rank, guesses in enumerate(explanations[:2] if origin else ()):
         told = Message.joined([cause(guess, hint=False) for guess in guesses])
         step = marking.plan[origin or ""].name
@@ -95,11 +97,13 @@ def assert_attention(
         raise tensors.misfit("out", "q")
     joined = given.swapaxes(1, 2).reshape(tensors.batch, queries, -1)
     marking = marked(tensors.problem(keys), {"result": joined}, atol, rtol, spares_blind_rows=True)
+    language = Language(default_language(), in_python=True)
     if not (mark := marking.first_wrong):
+        if atol is None and rtol is None and (narrow := tensors.cast_down_to()):
+            warnings.warn(language.text("api.downcast", type=narrow.name), stacklevel=2)
         return
     if mark.cells.shape != mark.expected.shape:
         raise tensors.misfit("out", "v")
-    language = Language(default_language(), in_python=True)
     lines = (*_where(mark, marking, tensors), *_causes(mark, marking))
     failure = AssertionError("\n".join(line.text(language) for line in lines))
     vars(failure)["report"] = report_of(marking)

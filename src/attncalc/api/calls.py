@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from attncalc.api.results import Report, Result, report_of
-from attncalc.api.tensors import STANDARD, Tensors
+from attncalc.api.tensors import STANDARD, Tensors, stated_keys
 from attncalc.engine import Arithmetic, Array
 from attncalc.engine.hand import MOST_HAND_DECIMALS
 from attncalc.locales import IN_PYTHON
@@ -43,7 +43,8 @@ def _tree(problem: _Given, context: Context) -> Node:
 
 def _arithmetic(dtype: str, hand: int | None) -> Arithmetic:
     if dtype not in ("float32", "float64"):
-        raise InputError("read.not-a-choice", key="dtype", text=dtype)
+        error = InputError("read.not-a-choice", key="dtype", text=dtype)
+        raise error.suggest("read.choices", names='"float32", "float64"')
     if hand is not None and not 0 <= hand <= MOST_HAND_DECIMALS:
         raise InputError(
             "read.not-between", key="hand", text=hand, least=0, most=MOST_HAND_DECIMALS
@@ -100,7 +101,7 @@ def attention(
     shape = getattr(q, "shape", ())
     axes = axes or (STANDARD if len(shape) == 4 and math.prod(shape[:2]) > 1 else None)
     tensors = Tensors(axes, q=q, k=k, v=v) if axes else None
-    problem = tensors.problem(keys) if tensors else {"q": q, "k": k, "v": v, **keys}
+    problem = tensors.problem(keys) if tensors else {"q": q, "k": k, "v": v, **stated_keys(keys)}
     results, said = [], dict[str, None]()
     for _, item in _solved(problem, _arithmetic(dtype, None), Audience("result")):
         results.append(item.result_array())

@@ -103,6 +103,9 @@ class Report(_Shown):
     mistakes: list[str]
     origin: str | None
 
+    def __bool__(self) -> bool:
+        return self.correct
+
     def _output(self, display: Display) -> Output:
         from attncalc.marking.report import Reporter
 

@@ -8,11 +8,17 @@ from attncalc.engine import Array
 from attncalc.messages import InputError
 from attncalc.reading.fields import folded, proper_names
 from attncalc.reading.keys import PROBLEM_KEYS
+from attncalc.reading.matrices.number_types import FLOAT32, NumberType, stated_type, type_shown_by
 from attncalc.reading.syntax.tree import array_of
 from attncalc.text import shape_text
 
 STANDARD = "bhsd"  # batch, heads, sequence, width
 _MASKS = ("keep", "hide", "mask", "score_bias")
+
+
+def stated_keys(keys: Mapping[str, object]) -> dict[str, object]:
+    """As an argument, `scale=None` is the default. In a file, null could mean no scale."""
+    return {key: value for key, value in keys.items() if value is not None or key != "scale"}
 
 
 class Tensors:
@@ -61,6 +67,8 @@ class Tensors:
         return np.broadcast_to(mask.reshape(shape), (*shape[:3], keys))
 
     def problem(self, keys: Mapping[str, object]) -> dict[str, object]:
+        # As scaled_dot_product_attention takes them: the shapes tell of grouped heads.
+        keys = {key: value for key, value in keys.items() if key != "enable_gqa"}
         names = {key: proper_names(PROBLEM_KEYS).get(folded(key)) for key in keys}
         stated = next((keys[key] for key in keys if names[key] == "heads"), None)
         heads = stated if isinstance(stated, int) else self.held["q"].shape[1]
@@ -69,7 +77,16 @@ class Tensors:
             for key, value in keys.items()
             if names[key] in _MASKS and hasattr(value, "__array__")
         }
-        return {**{key: self.held[key] for key in "qkv"}, **keys, **masks}
+        if "scoring" not in keys and "heads" not in names.values():
+            self._require(self.held["q"].shape[3] == self.held["k"].shape[3], "k", "q")
+        return {**{key: self.held[key] for key in "qkv"}, **stated_keys(keys), **masks}
+
+    def cast_down_to(self) -> NumberType | None:
+        """The type that a wide `out` has passed through, if its inputs have not."""
+        out, q = self.typed["out"], self.typed["q"]
+        if stated_type(out) is not FLOAT32 or (shown := type_shown_by(out)) is FLOAT32:
+            return None
+        return shown if type_shown_by(q) is FLOAT32 and (q * 16 % 1).any() else None
 
     def in_own_order(self, results: Array) -> Array:
         """From [batch, sequence, heads × width]."""

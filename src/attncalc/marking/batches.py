@@ -24,6 +24,10 @@ def _item(
     return marking, own.batch_size
 
 
+def _has_judged(marking: Marking) -> bool:
+    return any(mark.judgement.answer.filled.any() for mark in marking.marks)
+
+
 def mark_items(
     load: Callable[[Context], Loaded],
     context: Context,
@@ -38,9 +42,13 @@ def mark_items(
     if context.batch:
         return shown
     wrong, quiet = [1] * bool(shown.first_wrong), options._replace(tell=Options().tell)
+    has_judged = _has_judged(shown)
     for item in range(2, size + 1):
         marking, _ = _item(load(context.for_item(item)), answers, quiet, diagnoses=not wrong)
+        has_judged = has_judged or _has_judged(marking)
         if marking.first_wrong:
             shown = shown if wrong else marking
             wrong.append(item)
+    if options.spares_blind_rows and not has_judged:
+        raise InputError("api.all-hidden")
     return shown._replace(batch=Batch(size, min(wrong, default=1), tuple(wrong)))

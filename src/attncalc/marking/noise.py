@@ -77,7 +77,10 @@ class _Noisy(Pencil):
         totals[totals == 0] = 1
         shares, others = values / totals, variances.sum(axis=-1, keepdims=True) - variances
         carried = np.square(1 - shares) * variances + np.square(shares) * others.clip(0)
-        return self._held(shares, carried / np.square(totals) + self.relative * np.square(shares))
+        # Code that works e^(s - LSE) rounds an exponent as large as the share's logarithm.
+        roundings = 1 + np.square(np.log(np.where(shares > 0, shares, 1))) / 3
+        own = self.relative * roundings * np.square(shares)
+        return self._held(shares, carried / np.square(totals) + own)
 
     def exp(self, value: Array) -> Array:
         exponent, variance = _parts(value)

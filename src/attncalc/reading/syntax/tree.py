@@ -162,6 +162,8 @@ def from_python(value: object, name: str, depth: int = 0) -> Node:
         if array.ndim and array.dtype.kind in "biuf":
             return Numbers(source, 0, 0, array)
         return from_python(array.tolist(), name, depth + 1)
+    if hasattr(value, "weight"):
+        raise InputError("read.module", Place(name))
     if isinstance(value, str):
         return Scalar(source, 0, 0, value, '"')
     return Scalar(source, 0, 0, "null" if value is None else str(value))
