@@ -134,6 +134,24 @@ def random_problem(seed, most_tokens=7, decimals=None):
         problem["offset"] = int(dice.choice([0, keys - queries, dice.integers(-2, 3)]))
     if chance(0.15):
         problem |= {"scoring": "additive", "w_a": matrix(d_k)}
+    some = heads if chance(0.7) else 1
+    options = {
+        "qk_norm": {"kind": "layer" if d_k > 2 and chance(0.5) else "rms", "gamma": matrix(2, d_k)},
+        "sinks": matrix(some),
+        "relative_bias": {
+            "table": matrix(8, some),
+            "max_distance": 7,
+            "bidirectional": chance(0.5),
+        },
+    }
+    problem |= {name: value for name, value in options.items() if chance(0.15)}
+    if "relative_bias" in problem:
+        problem.setdefault("offset", keys - queries)
+    if problem.get("positions", "").startswith("rope"):
+        kind = str(dice.choice(["linear", "llama3", "yarn"]))
+        length = {"original_max_position_embeddings": 12} if kind != "linear" else {}
+        options = {"rope_width": 2, "rope_scaling": {"rope_type": kind, "factor": 4.0, **length}}
+        problem |= {name: value for name, value in options.items() if chance(0.4)}
     return problem
 
 

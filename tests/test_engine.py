@@ -169,7 +169,7 @@ def test_overflow_is_refused_at_its_step(problem, dtype, step):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_rows_sum_to_one(seed):
-    for key, weights in attncalc.run(random_problem(seed)).steps.items():
+    for key, weights in attncalc.run(random_problem(seed) | {"sinks": None}).steps.items():
         if key.endswith("weights"):
             assert (weights >= 0).all()
             close(weights.sum(axis=1), weights.any(axis=1))

@@ -32,7 +32,7 @@ def test_tiles_give_what_the_dense_path_gives(seed):
     if seed % 5 == 0:
         problem["dropout"] = {"p": 0.3, "seed": seed}
     if seed % 7 == 0:
-        problem["normalize"] = "sum"
+        problem |= {"normalize": "sum", "sinks": None}
     if seed % 3 == 0:
         problem["scale"] = 300  # beyond what exponentials hold without their running maximum
     block = (1 + seed % 4, 1 + seed % 5)

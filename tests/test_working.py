@@ -97,10 +97,11 @@ def test_by_hand_every_line_adds_up_exactly(seed):
     for left, relation, right in equations("--hand", 3, stdin=problem):
         if relation == "=":
             assert_true_to_its_digits(left, relation, right, 3)
+        elif re.match(r"[^ ]+×\(.* [-+/] |\(.*²", left) and re.search("[×/]", right):
+            continue  # only the inside of a bracket has been worked
         elif not re.search("[a-z√]", right) and not re.search("cos|sin|tanh|√", left):
-            terms = (
-                [left] if re.search(r"[e/\[]", left) else left.replace(" - ", " + -").split(" + ")
-            )
+            is_one_term = re.search(r"[e/\[]|×\([^()]* ", left)
+            terms = [left] if is_one_term else left.replace(" - ", " + -").split(" + ")
             rounded = sum(np.array([on_a_calculator(cell, 3) for cell in value(t)]) for t in terms)
             assert (rounded == value(right)).all(), (left, right)
 

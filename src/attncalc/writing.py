@@ -18,7 +18,7 @@ from attncalc.engine.problem import (
     Projection,
     Unembed,
 )
-from attncalc.reading.keys import FORMAT, SCALAR_OPTIONS, SCORE_KEYS
+from attncalc.reading.keys import FORMAT, ROPE_SCALINGS, SCALAR_OPTIONS, SCORE_KEYS
 
 
 def listed(values: Array) -> Any:
@@ -42,6 +42,17 @@ def _weights(projections: Mapping[str, Projection]) -> dict[str, Any]:
     return keys
 
 
+def _positional(part: Attention) -> dict[str, Any]:
+    keys: dict[str, Any] = {"rope_width": part.rope_width} if part.rope_width else {}
+    if scaling := part.rope_scaling:
+        used = ("kind", "factor", *ROPE_SCALINGS[scaling.kind])
+        settings = scaling._asdict()
+        keys["rope_scaling"] = {key: settings[key] for key in used if settings[key] is not None}
+    if bias := part.relative_bias:
+        keys["relative_bias"] = {**bias._asdict(), "table": listed(bias.table)}
+    return keys
+
+
 def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if len(part.projections) > 1:
@@ -54,6 +65,8 @@ def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
             keys["kv_heads"] = part.kv_heads
     if part.output:
         keys.update(_weights({"o": part.output}))
+    keys |= {"qk_norm": _norms(*part.qk_norm)} if part.qk_norm else {}
+    keys |= _positional(part)
     if part.scoring != "dot":
         keys["scoring"] = part.scoring
     if part.w_a is not None:
@@ -71,6 +84,8 @@ def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
     for name, stack in (("score_bias", part.score_bias), ("keep", part.keep)):
         if stack is not None:
             keys[name] = _per_head(stack)
+    if part.sinks is not None:
+        keys["sinks"] = listed(part.sinks)
     if part.dropout:
         p, keep, seed = part.dropout
         keys["dropout"] = {
@@ -179,7 +194,7 @@ def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:
         if isinstance(value, list) and isinstance(value[0], dict):
             return [turned(name, item) for item in value]
         is_weight = bool(re.fullmatch(r"(?:grad\.(?:.*\.)?)?w(?:_.*)?", name))
-        is_fixed = name in ("w_a", "gamma", "beta")
+        is_fixed = name in ("w_a", "gamma", "beta", "table")
         is_weight = is_weight and ".w_a" not in name
         if np.ndim(value) < 2 or is_fixed or not (is_weight or layout == "columns"):
             return value

@@ -48,7 +48,22 @@ class Leaves(dict):
 def test_the_options_of_attention(seed):
     problem, leaves = with_objective(random_problem(seed), seed), Leaves()
     names = [n for n in problem if n in ("x", "memory", "q", "k", "v") or n[:2] in ("w_", "b_")]
-    leaves.hold(problem, by_pytorch(problem | {n: leaves.of(n, problem[n]) for n in names}))
+    held = {n: leaves.of(n, problem[n]) for n in names}
+
+    def per_head(name, rows):
+        scopes = [f"head{head + 1}." * (len(rows) > 1) for head in range(len(rows))]
+        return torch.stack([leaves.of(s + name, row) for s, row in zip(scopes, rows, strict=True)])
+
+    if "sinks" in problem:
+        held["sinks"] = per_head("sinks", problem["sinks"])
+    if bias := problem.get("relative_bias"):
+        held["relative_bias"] = bias | {"table": per_head("relative_bias", bias["table"].T).T}
+    if norm := problem.get("qk_norm"):
+        gains = [
+            leaves.of(f"{n}_normed.gamma", g) for n, g in zip("qk", norm["gamma"], strict=True)
+        ]
+        held["qk_norm"] = norm | {"gamma": gains}
+    leaves.hold(problem, by_pytorch(problem | held))
 
 
 def attended(leaves, scope, keys, x, source):

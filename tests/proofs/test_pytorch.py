@@ -1,11 +1,16 @@
 """Seeded random problems held against PyTorch, in float64, within 1e-10."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 from support import cli, close, random_problem
 from torch.nn.functional import scaled_dot_product_attention
+from transformers import LlamaConfig
+from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 from transformers.models.bloom.modeling_bloom import build_alibi_tensor
+from transformers.models.t5.modeling_t5 import T5Attention
 
 import attncalc
 
@@ -18,16 +23,29 @@ def tensor(values):
     return torch.tensor(np.where(np.equal(values, None), -np.inf, values).astype(float))
 
 
-def rotated(heads, pairing, start):
+def scaled_frequencies(width, scaling, base=10000.0):
+    """From transformers, made to work in float64."""
+    usual = (
+        {"low_freq_factor": 1.0, "high_freq_factor": 4.0} if "llama3" in scaling.values() else {}
+    )
+    config = LlamaConfig(head_dim=width, rope_parameters={**usual, **scaling, "rope_theta": base})
+    with mock.patch.multiple(torch, float=torch.float64, float32=torch.float64):
+        return ROPE_INIT_FUNCTIONS[scaling["rope_type"]](config)
+
+
+def rotated(heads, problem, start):
     """RoPE as a product of complex numbers."""
-    count, width = heads.shape[-2:]
-    frequencies = 10000.0 ** -(torch.arange(0, width, 2, dtype=torch.float64) / width)
-    turns = torch.exp(1j * torch.outer(torch.arange(count) + start, frequencies))
+    count, width = heads.shape[-2], problem.get("rope_width", heads.shape[-1])
+    heads, rest, pairing = heads[..., :width], heads[..., width:], problem["positions"]
+    frequencies, length = 10000.0 ** -(torch.arange(0, width, 2, dtype=torch.float64) / width), 1
+    if "rope_scaling" in problem:
+        frequencies, length = scaled_frequencies(width, problem["rope_scaling"])
+    turns = length * torch.exp(1j * torch.outer(torch.arange(count) + start, frequencies))
     if pairing == "rope-half":
         turned = torch.complex(*heads.chunk(2, dim=-1)) * turns
-        return torch.cat([turned.real, turned.imag], dim=-1)
+        return torch.cat([turned.real, turned.imag, rest], dim=-1)
     turned = torch.complex(heads[..., ::2], heads[..., 1::2]) * turns
-    return torch.view_as_real(turned).flatten(-2)
+    return torch.cat([torch.view_as_real(turned).flatten(-2), rest], dim=-1)
 
 
 def additive_mask(problem, queries, keys):
@@ -46,6 +64,12 @@ def additive_mask(problem, queries, keys):
         slopes = build_alibi_tensor(torch.ones(1, 2), heads, torch.float64)[:, :, 1:]
         distances = torch.arange(queries)[:, None] + offset - torch.arange(keys)
         mask -= slopes * distances.abs()
+    if bias := problem.get("relative_bias"):
+        distances = torch.arange(keys) - torch.arange(queries)[:, None] - offset
+        buckets = T5Attention._relative_position_bucket(
+            distances, bias["bidirectional"], len(bias["table"]), bias["max_distance"]
+        )
+        mask = mask + tensor(bias["table"])[buckets].permute(2, 0, 1)
     return mask.masked_fill(~seen, -torch.inf)
 
 
@@ -63,15 +87,18 @@ def by_pytorch(problem):
         )
 
     q, k, v = map(heads_of, "qkv")
-    if problem.get("positions", "").startswith("rope"):
+    if norm := problem.get("qk_norm"):
+        normed = getattr(torch.nn.functional, f"{norm['kind']}_norm")
         q, k = (
-            rotated(q, problem["positions"], problem["offset"]),
-            rotated(k, problem["positions"], 0),
+            normed(m, m.shape[-1:], tensor(gamma), eps=1e-5)
+            for m, gamma in zip((q, k), norm["gamma"], strict=True)
         )
+    if problem.get("positions", "").startswith("rope"):
+        q, k = rotated(q, problem, problem["offset"]), rotated(k, problem, 0)
     mask = additive_mask(problem, q.shape[1], k.shape[1])
     scale = problem.get("scale", 1 if "w_a" in problem else q.shape[-1] ** -0.5)
     scale /= problem.get("temperature", 1)
-    if {"softcap", "w_a", "dropout"}.isdisjoint(problem):
+    if {"softcap", "w_a", "dropout", "sinks"}.isdisjoint(problem):
         context = scaled_dot_product_attention(q, k, v, mask, scale=scale, enable_gqa=True)
     else:  # PyTorch has no argument for these, so its softmax is given the finished scores
         k, v = (m.repeat_interleave(len(q) // len(k), dim=0) for m in (k, v))
@@ -83,6 +110,9 @@ def by_pytorch(problem):
         scores = cap * torch.tanh(scores * scale / cap) if cap else scores * scale
         identity = torch.eye(k.shape[1], dtype=torch.float64).expand(len(q), -1, -1)
         weights = scaled_dot_product_attention(q * 0, k, identity, scores + mask)
+        if "sinks" in problem:
+            sinks = tensor(problem["sinks"])[:, None, None].expand(*scores.shape[:2], 1)
+            weights = torch.cat([scores + mask, sinks], dim=-1).softmax(dim=-1)[..., :-1]
         if dropout := problem.get("dropout"):
             weights = weights * torch.tensor(dropout["keep"]) / (1 - dropout["p"])
         context = weights @ v
@@ -142,6 +172,37 @@ def test_alibi_slopes_are_blooms(heads):
     steps = attncalc.run(problem).steps
     slopes = [-matrix[0, 1] for key, matrix in steps.items() if key.endswith("alibi")]
     close(slopes, build_alibi_tensor(torch.ones(1, 2), heads, torch.float64)[:, 0, 1], 1e-6)
+
+
+@pytest.mark.parametrize(
+    "scaling",
+    [
+        {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0},
+        {"rope_type": "llama3", "low_freq_factor": 0.5, "high_freq_factor": 9.0},
+        {"rope_type": "yarn"},
+        {"rope_type": "yarn", "truncate": False, "beta_fast": 20, "beta_slow": 2},
+        {"rope_type": "yarn", "attention_factor": 0.9},
+    ],
+    ids=str,
+)
+def test_rope_scaling_at_a_real_size(scaling):
+    scaling = {**scaling, "factor": 8.0, "original_max_position_embeddings": 2048}
+    q = np.random.default_rng(0).normal(size=(3, 128))
+    problem = {"positions": "rope-half", "rope_scaling": scaling, "offset": 5000}
+    turned = attncalc.run({"q": q, "k": q, **problem}).steps["q_rotated"]
+    close(turned, rotated(tensor(q), problem, 5000), 1e-9)
+
+
+@pytest.mark.parametrize("bidirectional", [False, True])
+@pytest.mark.parametrize(("count", "furthest"), [(32, 128), (64, 256), (16, 100), (9, 20)])
+def test_buckets_are_t5s(bidirectional, count, furthest):
+    bias = {"table": np.arange(count), "bidirectional": bidirectional, "max_distance": furthest}
+    worked = attncalc.run({"scores": np.zeros((1, 801)), "relative_bias": bias, "offset": 400})
+    distances = torch.arange(-400, 401)[None]
+    close(
+        worked.steps["relative"],
+        T5Attention._relative_position_bucket(distances, bidirectional, count, furthest),
+    )
 
 
 @pytest.mark.parametrize("seed", [0, 1, 123, 2**32 + 5])

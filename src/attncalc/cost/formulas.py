@@ -91,6 +91,8 @@ class Formulas:
                     if step.over_keys
                     else source * (values.ndim - 1) + self._width(step, lengths)
                 )
+                if prod(size for _, size in shape) != values.size:  # as a sink, or T5's buckets
+                    shape = [(str(values.size), values.size)]
                 owner = (
                     (*self._name(step), *words(" "))
                     if part_of(step) == "norms" or step.section == "cross"

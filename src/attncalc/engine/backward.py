@@ -19,6 +19,7 @@ from attncalc.messages import InputError
 EMBEDDINGS = "grad.embeddings"
 _ONE = Axis("feature", 1)
 _NORM_NAMES = {"γ": "gamma", "β": "beta"}
+_KEY_NAMES = {"s_sink": "sinks", "B_rel": "relative_bias"}
 
 
 class Backward(NamedTuple):
@@ -102,7 +103,7 @@ class _Pass:
             name = f"{step.name}.{_NORM_NAMES[symbol]}"
         else:
             name = f"{step.section}.{symbol.lower()}".removeprefix("cross").lstrip(".")
-            name = name.removesuffix("_u")
+            name = _KEY_NAMES.get(symbol, name.removesuffix("_u"))
         head = None if parameter.shared_by_heads else step.head
         is_layered = len(problem.layers) > 1 and not problem.tied_layers
         layer = f"layer{step.layer}" if is_layered and step.section != "unembed" else ""

@@ -44,7 +44,7 @@ class _Scope(NamedTuple):
 
     def tokens(self, kind: Kind) -> Axis:
         """The rows of a kind of step."""
-        if kind not in (kinds.MEMORY, kinds.K, kinds.V, kinds.K_ROTATED, kinds.K_UNIT):
+        if kind not in kinds.PER_KEY:
             return Axis("query", len(self.problem.tokens))
         if self.problem.memory_tokens and (self.part.scope or kind is kinds.MEMORY):
             return Axis("memory", len(self.problem.memory_tokens))
@@ -97,10 +97,12 @@ def _layer(scope: _Scope, layer: Layer, result: list[Step], memory: Step | None)
         kind = kinds.norm(index + 1, layer.norms_first)
         return scope.add(kind, Standardize(layer.norms[index]), x)
 
+    first = result[0] if result else None
     for index, part in enumerate(layer.parts):
         scope = scope._replace(section=part.scope if isinstance(part, Attention) else "ffn")
         x = result[0] if result else None
-        inner = normed(x, index) if x and layer.norms and layer.norms_first else x
+        inner = first if layer.parallel else x
+        inner = normed(inner, index) if inner and layer.norms and layer.norms_first else inner
         if isinstance(part, Attention):
             own, sum_kind = scope._replace(part=part), kinds.RESIDUAL
             result = _attention(
@@ -110,6 +112,9 @@ def _layer(scope: _Scope, layer: Layer, result: list[Step], memory: Step | None)
             assert inner
             own, sum_kind = scope, kinds.FFN_RESIDUAL
             result = [_feed_forward(scope, part, inner)]
+        if layer.output_norms:
+            norm = Standardize(layer.output_norms[index])
+            result = [scope.add(kinds.output_norm(index + 1), norm, *result)]
         if layer.residual and x:
             result = [own.add(sum_kind, Add(), x, *result)]
         if layer.norms and not layer.norms_first:
@@ -206,8 +211,13 @@ def _weights(scope: _Scope, qkv: Qkv) -> Step:
         s, d_k = _scores(scope, qkv[kinds.Q], qkv[kinds.K]), qkv[kinds.Q].columns.size
     for name, op in _adjustments(scope, d_k).items():
         s = scope.add(kinds.adjusted_scores(name), op, s) if op else s
-    normalize = weights.Softmax() if scope.part.normalize == "softmax" else weights.DivideBySum()
-    return scope.add(kinds.WEIGHTS, normalize, s)
+    return scope.add(kinds.WEIGHTS, _normalize(scope.part, scope.head or 0), s)
+
+
+def _normalize(part: Attention, head: int) -> Op:
+    if part.sinks is not None:
+        return weights.SoftmaxWithSink(of_head(part.sinks[:, None], head), len(part.sinks) == 1)
+    return weights.Softmax() if part.normalize == "softmax" else weights.DivideBySum()
 
 
 def _dropped(scope: _Scope, a: Step) -> Step:
@@ -219,15 +229,21 @@ def _dropped(scope: _Scope, a: Step) -> Step:
 
 
 def _scores(scope: _Scope, q: Step, k: Step) -> Step:
-    problem, w_a = scope.problem, scope.part.w_a
+    problem, part, w_a = scope.problem, scope.part, scope.part.w_a
+    if part.qk_norm:
+        q = scope.add(kinds.Q_NORMED, Standardize(part.qk_norm[0], shared_by_heads=True), q)
+        k = scope.add(kinds.K_NORMED, Standardize(part.qk_norm[1], shared_by_heads=True), k)
     if scope.positions in ROPE_PAIRINGS:
-        turn = (str(scope.positions), q.columns.size, problem.position_base)
-        q = scope.add(
-            kinds.Q_ROTATED,
-            positions.Rotate(*turn, scope.part.offset or 0, problem.position_ids),
-            q,
+        turn = positions.Rotate(
+            scope.positions,
+            part.rope_width or q.columns.size,
+            problem.position_base,
+            0,
+            problem.position_ids,
+            part.rope_scaling,
         )
-        k = scope.add(kinds.K_ROTATED, positions.Rotate(*turn, 0, problem.position_ids), k)
+        q = scope.add(kinds.Q_ROTATED, turn.but(offset=part.offset or 0), q)
+        k = scope.add(kinds.K_ROTATED, turn, k)
     op: Op = Dot()
     if scope.part.scoring == "cosine":
         q, k = scope.add(kinds.Q_UNIT, Unit(), q), scope.add(kinds.K_UNIT, Unit(), k)
@@ -253,9 +269,19 @@ def _adjustments(scope: _Scope, d_k: int | None) -> dict[str, Op | None]:
         "tempered": scores.Divide(part.temperature) if part.temperature != 1 else None,
         "capped": scores.Softcap(part.softcap) if part.softcap else None,
         "alibi": alibi if scope.positions == "alibi" else None,
+        "relative": _relative(part, head),
         "biased": scores.AddBias(bias) if bias is not None and has_bias else None,
         "masked": _mask(part, head),
     }
+
+
+def _relative(part: Attention, head: int) -> Op | None:
+    if not part.relative_bias:
+        return None
+    table, bidirectional, furthest = part.relative_bias
+    return positions.Relative(
+        of_head(table.T, head), bidirectional, furthest, part.offset or 0, table.shape[1] == 1
+    )
 
 
 def unscaled_reason(problem: Problem, part: Attention) -> str | None:

@@ -70,7 +70,13 @@ def _additive(op: linear.Additive, step: Step, d: str, widths: Sequence[int]) ->
 
 
 def _softmax(op: Op, step: Step, d: str, widths: Sequence[int]) -> Iterator[Term]:
-    yield Term(0, [step.id, d, DELTA], back.SoftmaxGradient())  # dS = A × (dA - δ)
+    yield Term(0, [step.id, d, DELTA], back.SoftmaxGradient(op.sums_to_one))  # A × (dA - δ)
+    yield from (Term(p.symbol, [step.id, DELTA], back.SinkGradient()) for p in op.parameters())
+
+
+def _relative(op: positions.Relative, step: Step, d: str, widths: Sequence[int]) -> Iterator[Term]:
+    yield Term(0, [d])
+    yield Term("B_rel", [d], back.BucketTotal(op.buckets(step.whole())))
 
 
 def _shares(op: Op, step: Step, d: str, widths: Sequence[int]) -> Iterator[Term]:
@@ -115,6 +121,8 @@ RULES: dict[type[Op], Rule] = {
     linear.Mix: _mix,
     linear.Additive: _additive,
     weights.Softmax: _softmax,
+    weights.SoftmaxWithSink: _softmax,
+    positions.Relative: _relative,
     weights.DivideBySum: _shares,
     scores.Softcap: _softcap,
     positions.Rotate: _rotate,

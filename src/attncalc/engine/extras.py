@@ -10,8 +10,8 @@ from attncalc.engine.plan import Axis, Plan, Step
 from attncalc.engine.problem import Problem
 
 
-def _softmaxes(plan: Plan) -> list[Step]:
-    return [step for step in plan if isinstance(step.op, Softmax) and step.over_keys]
+def _softmaxes(plan: Plan) -> list[tuple[Step, Softmax]]:
+    return [(step, step.op) for step in plan if isinstance(step.op, Softmax) and step.over_keys]
 
 
 def _beside(weights: Step, kind: Kind, op: Op) -> Step:
@@ -20,15 +20,17 @@ def _beside(weights: Step, kind: Kind, op: Op) -> Step:
 
 def with_lse(plan: Plan) -> Plan:
     return plan.replacing(
-        _beside(step, kinds.LSE, LogSumExp())._replace(columns=Axis("feature", 1))
-        for step in _softmaxes(plan)
+        _beside(step, kinds.LSE, LogSumExp(op))._replace(columns=Axis("feature", 1))
+        for step, op in _softmaxes(plan)
     )
 
 
 def with_jacobians(plan: Plan, row: int) -> Plan:
     return plan.replacing(
-        _beside(step, kinds.JACOBIAN, Jacobian(row))._replace(rows=step.columns, inputs=(step.id,))
-        for step in _softmaxes(plan)
+        _beside(step, kinds.JACOBIAN, Jacobian(row, op.sums_to_one))._replace(
+            rows=step.columns, inputs=(step.id,)
+        )
+        for step, op in _softmaxes(plan)
     )
 
 

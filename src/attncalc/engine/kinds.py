@@ -21,6 +21,10 @@ def norm(number: int, is_first: bool) -> Kind:
     return Kind(f"norm{number}", f"N_{number}", "tokens" if is_first else "vectors")
 
 
+def output_norm(number: int) -> Kind:
+    return Kind(f"output_norm{number}", f"N_out{number}", "vectors")
+
+
 X = Kind("x", "X", "tokens")
 MEMORY = Kind("memory", "M", "tokens")
 POSITIONS = Kind("positions", "P", "tokens")
@@ -28,6 +32,8 @@ POSITIONED = Kind("positioned", "X_pos", "tokens")
 Q = Kind("q", "Q", "queries")
 K = Kind("k", "K", "cache")
 V = Kind("v", "V", "cache")
+Q_NORMED = Kind("q_normed", "Q_norm", "vectors")
+K_NORMED = Kind("k_normed", "K_norm", "vectors")
 Q_ROTATED = Kind("q_rotated", "Q_rot", "vectors")
 K_ROTATED = Kind("k_rotated", "K_rot", "vectors")
 SCORES = Kind("scores", "S", "scores")
@@ -54,3 +60,4 @@ LOSS = Kind("loss", "loss", "vectors")
 DELTA = Kind("grad.delta", "δ", "gradient")
 
 QKV = (Q, K, V)
+PER_KEY = (MEMORY, K, V, K_NORMED, K_ROTATED, K_UNIT)

@@ -21,23 +21,53 @@ class Dropout(NamedTuple):
     seed: int = 0
 
 
+class Norm(NamedTuple):
+    kind: str = "layer"  # or "rms"
+    eps: float = 1e-5
+    gamma: Array | None = None  # [width]
+    beta: Array | None = None
+
+
+class RopeScaling(NamedTuple):
+    kind: str  # "linear", "llama3" or "yarn"
+    factor: float
+    original_length: int | None = None
+    low_freq_factor: float = 1
+    high_freq_factor: float = 4
+    beta_fast: float = 32
+    beta_slow: float = 1
+    attention_factor: float | None = None
+    truncate: bool = True
+
+
+class RelativeBias(NamedTuple):
+    table: Array  # [buckets, heads or 1]
+    bidirectional: bool
+    max_distance: int = 128
+
+
 class Attention(NamedTuple):
     # By "q", "k" and "v": no set, one whose columns the heads share out, or one for each head.
     projections: tuple[Mapping[str, Projection], ...] = ()
     output: Projection | None = None
     heads: int = 1
     kv_heads: int = 1
+    qk_norm: tuple[Norm, ...] = ()  # of each head's queries, and of its keys
+    rope_width: int | None = None  # of a head's columns, so many of the first are turned
+    rope_scaling: RopeScaling | None = None
     scoring: str = "dot"
     w_a: Array | None = None  # additive: [heads or 1, d_k]; general: [heads or 1, d_q, d_k]
     scale: Scale = "auto"
     temperature: float = 1.0
     softcap: float | None = None
     score_bias: Array | None = None  # [heads or 1, queries or 1, keys]
+    relative_bias: RelativeBias | None = None
     causal: bool = False
     offset: int | None = None
     window: tuple[int | None, int | None] = (None, None)  # left, right
     keep: Array | None = None  # [heads or 1, queries or 1, keys]
     normalize: str = "softmax"
+    sinks: Array | None = None  # [heads or 1]
     dropout: Dropout | None = None
     heads_stated: bool = False  # `heads: 1` is a multi-head problem of one head
     scope: str = ""  # starts its steps' ids; empty for a layer's first attention
@@ -51,13 +81,6 @@ class FeedForward(NamedTuple):
     output_activation: str | None = None
 
 
-class Norm(NamedTuple):
-    kind: str = "layer"  # or "rms"
-    eps: float = 1e-5
-    gamma: Array | None = None  # [width]
-    beta: Array | None = None
-
-
 Part = Attention | FeedForward
 NO_ATTENTION = Attention()
 
@@ -67,6 +90,9 @@ class Layer(NamedTuple):
     residual: bool = False  # around each part
     norms: tuple[Norm, ...] = ()  # one for each part, or one alone
     norms_first: bool = False
+    # Only trained models have these two.
+    output_norms: tuple[Norm, ...] = ()  # of each part's result, before the residual
+    parallel: bool = False  # every part reads the layer's input
 
     @property
     def attentions(self) -> list[Attention]:

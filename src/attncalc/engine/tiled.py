@@ -14,7 +14,7 @@ from attncalc.engine.arithmetic import HIDDEN, Arithmetic
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.linear import Dot, Mix
 from attncalc.engine.ops.scores import Adjustment, Divide, DivideByRoot, Mask, Multiply
-from attncalc.engine.ops.weights import Drop, Normalize, Softmax, require_sums
+from attncalc.engine.ops.weights import Drop, Normalize, Softmax, SoftmaxWithSink, require_sums
 from attncalc.engine.plan import Plan, Step
 from attncalc.engine.problem import Array
 from attncalc.engine.threads import cores, one_blas_thread
@@ -33,6 +33,7 @@ class Chain(NamedTuple):
     adjustments: tuple[Adjustment, ...]
     mask: Mask | None
     softmax: bool
+    sink: Array | None
     drop: Drop | None
     steps: tuple[Step, ...]
 
@@ -67,6 +68,7 @@ def chain_before(plan: Plan, mix: Step) -> Chain | None:
         tuple(op for op in ops if isinstance(op, Adjustment) and not isinstance(op, Mask)),
         next((op for op in ops if isinstance(op, Mask)), None),
         any(isinstance(op, Softmax) for op in ops),
+        next((op.sink for op in ops if isinstance(op, SoftmaxWithSink)), None),
         next((op for op in ops if isinstance(op, Drop)), None),
         tuple(steps),
     )
@@ -86,6 +88,8 @@ class RowBlock:
             self.q = self.adjustments.pop(0).cells(calc, Region(rows, range(0)), self.q)
         self.largest = np.full((len(rows), 1), HIDDEN, dtype=calc.dtype)
         self.total = np.zeros_like(self.largest)
+        if chain.sink is not None:  # it is as a first key, whose value is 0
+            self.largest[:], self.total[:] = chain.sink, 1
         self.mixed = np.zeros((len(rows), v.shape[1]), dtype=calc.dtype)
         self._ones = np.ones(len(k), dtype=calc.dtype)  # a product sums rows faster than sum()
         self.some_see = self.all_see = range(len(k))
@@ -95,7 +99,7 @@ class RowBlock:
     def has_small_scores(self, longest_key: float) -> bool:
         """Whether |q·k| ≤ |q||k| proves that no exponential needs its maximum subtracted."""
         plain = self.chain.softmax and isinstance(self.chain.score, Dot) and not self.adjustments
-        return plain and _longest(self.q) * longest_key < _SMALL_SCORE
+        return plain and self.chain.sink is None and _longest(self.q) * longest_key < _SMALL_SCORE
 
     def _is_inside(self, keys: range) -> bool:
         return keys.start in self.all_see and keys.stop - 1 in self.all_see

@@ -101,6 +101,7 @@ def block_mistakes(plan: Plan) -> Iterator[Guess]:
     for rank, (name, other) in enumerate(_OTHER_NORMS.items() if norms else ()):
         changes = [[step._replace(op=other(op))] for step, op in norms]
         yield from _everywhere_or_once(name, changes, 1 if rank < 3 else USUAL)
+    norms = [(step, op) for step, op in norms if not op.shared_by_heads]
     for places in zip(*(_other_places(plan, step) for step, _ in norms), strict=True):
         yield from _everywhere_or_once("norm-wrong-place", list(places), 1)
     for step, _ in norms:

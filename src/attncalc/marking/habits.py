@@ -111,7 +111,7 @@ class Habits(Pencil):
 
     def finished(self, value: Array) -> Array:
         value, near = self._short(self.step.name, value), self.unrounded.get(self.step.id)
-        if self.step.op.normalizes:
+        if self.step.op.sums_to_one:
             is_largest = np.arange(value.shape[-1]) == value.argmax(axis=-1, keepdims=True)
             makes_up = is_largest & (self._at("makes-up", value)[3] > 0) & (value > 0)
             value = value + makes_up * (1 - self.total(value))

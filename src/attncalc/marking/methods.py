@@ -41,7 +41,7 @@ class _Renormalised(Normalize):
 
 
 def _renormalised(plan: Plan) -> Change:
-    zeroed = (zeroed_after(*found) for found in masked_weights(plan))
+    zeroed = (zeroed_after(*found) for found in masked_weights(plan) if found[0].op.sums_to_one)
     return [step._replace(op=_Renormalised(step.op)) for step in zeroed]
 
 
@@ -92,6 +92,7 @@ def other_forms(plan: Plan, step: Step) -> Iterator[Form]:
     if (
         weights
         and isinstance(weights.op, Softmax)
+        and weights.op.sums_to_one
         and (step.name == "scaled" or step.id in weights.inputs)
     ):
         lowered = Instead(lambda calc, at, given: calc.subtract(given, Arithmetic().shift(given)))

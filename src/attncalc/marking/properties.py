@@ -7,6 +7,7 @@ import numpy as np
 
 from attncalc.engine import HIDDEN, Array, Step, Trace
 from attncalc.engine.ops import copies, linear
+from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.weights import Softmax
 from attncalc.marking.precision import distance, precision_of
 from attncalc.marking.tolerance import Judgement
@@ -18,14 +19,14 @@ from attncalc.text import Line
 
 
 def _of_weights(
-    given: Array, scores: Array, slack: float, keys: list[Line], softmax: bool, token: Line
+    given: Array, scores: Array, slack: float, keys: list[Line], op: Op, token: Line
 ) -> Iterator[Message]:
     total = given.sum()
-    if abs(total - 1) > slack * len(given) and (scores != HIDDEN).any():
+    if op.sums_to_one and abs(total - 1) > slack * len(given) and (scores != HIDDEN).any():
         yield Message("check.broken-sum", token=token, total=f"{total:.6g}")
     if (leaks := (scores == HIDDEN) & (np.abs(given) > slack)).any():
         yield Message("check.broken-hidden", token=token, key=keys[leaks.argmax()])
-    if not softmax:
+    if not isinstance(op, Softmax):
         return
     if (outside := (given < -slack) | (given > 1 + slack)).any():
         yield Message("check.broken-bounds", token=token, key=keys[outside.argmax()])
@@ -49,7 +50,7 @@ def _mixed_values(step: Step, trace: Trace) -> Array | None:
         [trace.plan[i] for i in step.inputs] if isinstance(step.op, copies.Concatenate) else [step]
     )
     for mix in mixes:
-        if not isinstance(mix.op, linear.Mix) or trace.plan[mix.inputs[0]].name != "weights":
+        if not isinstance(mix.op, linear.Mix) or not trace.plan[mix.inputs[0]].op.sums_to_one:
             return None
         shares = trace.values[mix.inputs[0]]
         if (shares < 0).any() or (np.abs(shares.sum(axis=1) - 1) > 0.05).any():
@@ -75,8 +76,7 @@ def broken_properties(judgement: Judgement, trace: Trace, notation: Notation) ->
             if step.op.normalizes:
                 scores = trace.values[step.inputs[0]][row]
                 keys = [notation.name(step.columns, key) for key in range(len(scores))]
-                softmax = isinstance(step.op, Softmax)
-                breaches = list(_of_weights(given, scores, slacks[row], keys, softmax, token))
+                breaches = list(_of_weights(given, scores, slacks[row], keys, step.op, token))
             elif values is not None:
                 low, high = values.min(axis=0), values.max(axis=0)
                 outside = wrong[row] & ((given < low - slacks[row]) | (given > high + slacks[row]))

@@ -223,7 +223,7 @@ class Ranges:
     @cached_property
     def bad_sums(self) -> Array:
         """The rows of weights with a sum that their digits cannot give."""
-        if not self.step.op.normalizes or self.fixed or self.is_plainly_right:
+        if not self.step.op.sums_to_one or self.fixed or self.is_plainly_right:
             return np.zeros(len(self.given), dtype=bool)
         _ = self.accepted  # which finds how far a rounded denominator can move each sum
         slack = np.where(self._hidden, 0, self.slack(self.given)).sum(axis=1) + 1e-9

@@ -188,7 +188,7 @@ class Judgement(Ranges):
         wrong = self.out_of_range
         if self.fixed or self.own.shape != self.given.shape or self.is_plainly_right:
             return wrong
-        if self.step.op.normalizes and (made_up := self._makes_up_one(wrong)).any():
+        if self.step.op.sums_to_one and (made_up := self._makes_up_one(wrong)).any():
             wrong, self.passed_by = wrong & ~made_up[:, None], Message("rounding.makes-up")
         impossible = self.bad_sums & ~wrong.any(axis=1)
         if wrong.any():

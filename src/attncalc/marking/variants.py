@@ -15,6 +15,7 @@ from attncalc.engine.problem import Projection
 from attncalc.marking.block_mistakes import block_mistakes
 from attncalc.marking.gradient_mistakes import gradient_mistakes
 from attncalc.marking.operations import Altered
+from attncalc.marking.option_mistakes import option_mistakes
 from attncalc.marking.rewrites import (
     RARE,
     USUAL,
@@ -299,7 +300,7 @@ def _positions(plan: Plan) -> Iterator[Guess]:
 
     def mixed(keys: Step) -> Callable[..., Array]:
         return lambda calc, at, a, v: calc.matmul(
-            a, keys.op.but(width=v.shape[-1]).apply(calc, keys.whole(), v)
+            a, keys.op.but(width=keys.part.rope_width or v.shape[-1]).apply(calc, keys.whole(), v)
         )
 
     mixes = [(mix, sibling(plan, mix, "k_rotated")) for mix in _of(plan, linear.Mix)]
@@ -315,6 +316,7 @@ def variants(plan: Plan) -> Iterator[Guess]:
         _interleaved,
         _masks,
         _positions,
+        option_mistakes,
         block_mistakes,
         gradient_mistakes,
     ):

@@ -17,7 +17,7 @@ from attncalc.text import as_text, math, numbered
 
 
 def _working(
-    writer: eq.Writer, before: Tile | None, tile: Tile, index: int, values: Array | None
+    writer: eq.Writer, before: Tile, tile: Tile, index: int, values: Array | None
 ) -> Iterator[Block]:
     """One query's updates. `values` is None under dropout, which the table alone then shows."""
     assert tile.scores is not None
@@ -27,7 +27,7 @@ def _working(
         return
     powers = [eq.exp(eq.minus(score, largest)) for _, score in seen]
     parts = [np.exp(score - largest) for _, score in seen]
-    old = before if before and before.largest[index, 0] != HIDDEN else None
+    old = before if before.largest[index, 0] != HIDDEN else None
     carried = [eq.times(rescale, old.total[index, 0])] if old else []
     if old:
         factor = eq.exp(eq.minus(old.largest[index, 0], largest))
@@ -56,12 +56,14 @@ def tile_blocks(
     yield Paragraph(say("steps.tiles-how"))
     if values is None:
         yield Paragraph(say("steps.tiles-dropout"), "note")
+    if chain and chain.sink is not None:
+        yield Paragraph(say("steps.tiles-sink"), "note")
     headings = display.language.texts("steps.tile-", "max rescale sum")
     notation = Notation(problem, solution.plan, display.language)
     query_axis, key_axis = Axis("query", mix.shape[0]), Axis("key", len(problem.key_tokens))
     for one in done:
         queries = [notation.label(query_axis, row) for row in one.rows]
-        for before, tile in zip([None, *one.tiles], one.tiles, strict=False):
+        for before, tile in zip([one.start, *one.tiles], one.tiles, strict=False):
             keys = [notation.label(key_axis, key) for key in tile.keys]
             title = say("steps.tile", queries=", ".join(queries), keys=", ".join(keys))
             yield Heading(3, title)

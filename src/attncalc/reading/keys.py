@@ -34,6 +34,7 @@ SCORE_KEYS: Keys = {
     "temperature": Key("positive", "A divisor of the scaled scores."),
     "softcap": Key("positive", "c in c*tanh(s/c), after the scale."),
     "score_bias": Key("matrix", "Added to the scores; may hold -inf.", "attn_bias"),
+    "relative_bias": Key("relative_bias", "T5's bias by distance.", "relative_attention_bias"),
     "causal": Key("flag", "Query i sees key j when j <= i + offset.", "is_causal"),
     "offset": Key("integer", "How many keys come before the first query."),
     "window": Key("window", "How many keys a query sees beside its own position."),
@@ -43,6 +44,7 @@ SCORE_KEYS: Keys = {
         "matrix", "A mask that is added: 0 keeps; -inf or -1e9 hides.", "attn_mask attention_mask"
     ),
     "normalize": Key("choice", "How scores become weights.", "normalise", ("softmax", "sum")),
+    "sinks": Key("matrix", "For each head, a score that takes weight but has no value.", "sink"),
 }
 # These need no code to be read. Each fills the field of `Attention` that has its name and default.
 SCALAR_OPTIONS = [n for n, key in SCORE_KEYS.items() if key.kind in ("positive", "flag", "choice")]
@@ -55,6 +57,12 @@ ATTENTION_KEYS: Keys = {
     "init": Key("init", "Draw the weights as PyTorch does from a seed."),
     "heads": Key("heads", "A number of heads, or each head's weights.", "num_heads n_heads"),
     "kv_heads": Key("count", "Key/value heads that the heads share.", "num_kv_heads n_kv_heads"),
+    "qk_norm": Key("qk_norm", "A norm on each head's queries and keys, before RoPE."),
+    "rope_width": Key("count", "RoPE turns only so many of a head's first columns.", "rotary_dim"),
+    "rope_fraction": Key(
+        "number", "The same, as a share of the head.", "partial_rotary_factor rotary_pct"
+    ),
+    "rope_scaling": Key("rope_scaling", "Slows RoPE down for a longer context."),
     "scoring": Key(
         "choice", "How a query meets a key.", choices=("dot", "additive", "general", "cosine")
     ),
@@ -81,6 +89,35 @@ NORM_KEYS: Keys = {
     "eps": Key("number", "Added under the root; 1e-5 by default.", "epsilon"),
     "gamma": Key("matrix", "The gain: one row for all norms, or a row for each.", "γ"),
     "beta": Key("matrix", "The shift, likewise.", "β"),
+}
+
+QK_NORM_KEYS: Keys = {
+    **{name: key for name, key in NORM_KEYS.items() if name != "place"},
+    "gamma": Key("matrix", "The gain: one row for both, or the queries' and the keys'.", "γ"),
+}
+
+ROPE_SCALING_KEYS: Keys = {
+    "kind": Key("choice", "The method.", "type rope_type", ("linear", "llama3", "yarn")),
+    "factor": Key("positive", "How many times longer the context is."),
+    "original_length": Key("count", "The context before it.", "original_max_position_embeddings"),
+    "low_freq_factor": Key("positive", "Llama 3: a pair of fewer turns is slowed in full."),
+    "high_freq_factor": Key("positive", "Llama 3: a pair of more turns keeps its speed."),
+    "beta_fast": Key("positive", "YaRN: a pair of more turns keeps its speed."),
+    "beta_slow": Key("positive", "YaRN: a pair of fewer turns is slowed in full."),
+    "attention_factor": Key("positive", "YaRN: multiplies the turned queries and keys."),
+    "truncate": Key("flag", "YaRN: the ramp starts and ends at whole pairs."),
+}
+# Which of them each method uses, besides the factor.
+ROPE_SCALINGS = {
+    "linear": (),
+    "llama3": ("original_length", "low_freq_factor", "high_freq_factor"),
+    "yarn": ("original_length", "beta_slow", "beta_fast", "attention_factor", "truncate"),
+}
+
+RELATIVE_BIAS_KEYS: Keys = {
+    "table": Key("matrix", "A row for each bucket, and a column for each head."),
+    "bidirectional": Key("flag", "Later keys have buckets of their own; so unless `causal`."),
+    "max_distance": Key("count", "Keys further away share the last bucket; 128 by default."),
 }
 
 UNEMBED_KEYS: Keys = {
@@ -186,4 +223,6 @@ TABLES = {
     "feed_forward": FEED_FORWARD_KEYS,
     "norm": NORM_KEYS,
     "unembed": UNEMBED_KEYS,
+    "rope_scaling": ROPE_SCALING_KEYS,
+    "relative_bias": RELATIVE_BIAS_KEYS,
 }

@@ -17,6 +17,7 @@ class Pass(NamedTuple):
     """One block of queries through all the blocks of keys."""
 
     rows: list[int]
+    start: Tile  # the running values before the first block
     tiles: list[Tile]
     result: Array
 
@@ -57,11 +58,13 @@ def passes(solution: Solution, mix: Step) -> tuple[list[Pass], Traffic]:
         tiles = []
         with np.errstate(all="ignore"):
             block = RowBlock(chain, trace.calc, np.array(rows), q, k, v)
+            total = block.total.copy()
+            start = Tile(range(0), None, block.largest, total, total, block.mixed.copy())
             for columns in blocks(range(len(k)), size):
                 tile = block.add(columns, keep_scores=True)
                 tiles.append(tile._replace(total=tile.total.copy(), mixed=tile.mixed.copy()))
                 keys_read += 0 if tile.scores is None else len(columns)
-            done.append(Pass(rows, tiles, block.result()))
+            done.append(Pass(rows, start, tiles, block.result()))
     return done, traffic(len(shown), len(k), k.shape[1], v.shape[1], keys_read)
 
 

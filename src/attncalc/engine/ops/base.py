@@ -45,6 +45,7 @@ class Op:
     computes: ClassVar[bool] = True  # as opposed to copying numbers
     storage: ClassVar[Literal["own", "problem", "view"]] = "own"  # whose memory its result is in
     normalizes: ClassVar[bool] = False  # it turns each row of scores into weights
+    sums_to_one: ClassVar[bool] = False  # and gives all of the weight to the keys
     divides_by_own_size: ClassVar[bool] = False  # as a norm does with each row
     needs_positive: ClassVar[bool] = False  # a negative input makes its result meaningless
     failure: ClassVar[str] = "solve.overflow"  # what is said when its result is no number

@@ -117,10 +117,34 @@ class Delta(Elementwise):
 class SoftmaxGradient(Elementwise):
     """A × (dA - δ)"""
 
+    is_whole: bool  # each row of A sums to 1
+
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
         weights, gradient, delta = inputs
         cells = calc.multiply(weights, calc.subtract(gradient, delta))
-        return calc.balanced(cells, weights > SATURATED)
+        return calc.balanced(cells, (weights > SATURATED) & self.is_whole)
+
+
+class SinkGradient(Elementwise):
+    """The sum over the queries of -(the sink's weight) × δ."""
+
+    def sunk(self, calc: Arithmetic, weights: Array) -> Array:
+        return calc.subtract(calc.total(weights), calc.exact(1))
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        weights, delta = inputs
+        return _column_totals(calc, calc.multiply(self.sunk(calc, weights), delta))
+
+
+class BucketTotal(Elementwise):
+    """For each bucket of distances, the sum over the cells that fall into it."""
+
+    buckets: Array  # [queries, keys]
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        cells = inputs[0].reshape(*inputs[0].shape[:-2], 1, -1)
+        members = (self.buckets.ravel() == bucket for bucket in at.columns)
+        return side_by_side([calc.total(np.where(m, cells, calc.exact(0))) for m in members])
 
 
 class SharesGradient(Elementwise):

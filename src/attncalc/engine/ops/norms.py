@@ -28,6 +28,7 @@ class Standardize(Elementwise):
     """gamma × (x - mean) / √(variance + eps) + beta. RMSNorm subtracts no mean."""
 
     norm: Norm
+    shared_by_heads: bool = False
     failure = "solve.no-spread"
     divides_by_own_size = True
 
@@ -51,7 +52,11 @@ class Standardize(Elementwise):
 
     def parameters(self) -> list[Parameter]:
         held = (("γ", self.norm.gamma), ("β", self.norm.beta))
-        return [Parameter(symbol, values) for symbol, values in held if values is not None]
+        return [
+            Parameter(symbol, values, self.shared_by_heads)
+            for symbol, values in held
+            if values is not None
+        ]
 
 
 class Unit(Elementwise):

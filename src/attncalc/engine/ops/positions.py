@@ -1,13 +1,14 @@
 """The ops that tell attention where a token stands. Positions count from 0, as in the papers."""
 
+import math
 from typing import Self
 
 import numpy as np
 
 from attncalc.engine.arithmetic import Arithmetic
-from attncalc.engine.ops.base import Elementwise, Region
+from attncalc.engine.ops.base import Elementwise, Parameter, Region
 from attncalc.engine.ops.scores import Adjustment
-from attncalc.engine.problem import Array
+from attncalc.engine.problem import Array, RopeScaling
 
 
 def _angles(positions: Array, pairs: Array, width: int, base: float) -> Array:
@@ -33,14 +34,31 @@ class Sinusoid(Elementwise):
         return np.where(even, calc.wave(np.sin, angles), calc.wave(np.cos, angles))
 
 
+def yarn_ramp(scaling: RopeScaling, width: int, base: float) -> tuple[float, float]:
+    """The last pair that keeps its speed, and the first that is slowed in full."""
+    low, high = (
+        width / 2 * math.log((scaling.original_length or 1) / (2 * math.pi * turns), base)
+        for turns in (scaling.beta_fast, scaling.beta_slow)
+    )
+    low, high = (math.floor(low), math.ceil(high)) if scaling.truncate else (low, high)
+    low, high = max(low, 0), min(high, width - 1)
+    return low, high + 0.001 * (low == high)
+
+
+def yarn_length(factor: float, steepness: float = 1) -> float:
+    """By which YaRN lengthens queries and keys (Peng et al., 2023)."""
+    return 1 + 0.1 * steepness * math.log(max(1, factor))
+
+
 class Rotate(Elementwise):
     """RoPE: pair i of the columns, (a, b), becomes (a·cos θ - b·sin θ, a·sin θ + b·cos θ)."""
 
     pairing: str
-    width: int
+    width: int  # the columns after these stay as they are
     base: float
     offset: int
     ids: Array | None = None  # of the keys
+    scaling: RopeScaling | None = None
     backward: bool = False
 
     def positions(self, rows: Array) -> Array:
@@ -56,8 +74,35 @@ class Rotate(Elementwise):
             return slice(0, self.width // 2), slice(self.width // 2, self.width)
         return slice(0, self.width, 2), slice(1, self.width, 2)
 
+    def kept(self, scaling: RopeScaling) -> Array:
+        """For each pair: 1 if it keeps its speed, 0 if it is slowed by the factor, or between."""
+        pairs = np.arange(self.width // 2)
+        if scaling.kind == "yarn":
+            low, high = yarn_ramp(scaling, self.width, self.base)
+            return np.asarray(np.clip((high - pairs) / (high - low), 0, 1))
+        if scaling.kind == "llama3":
+            last = _angles(np.array([scaling.original_length]), pairs, self.width, self.base)[0]
+            low, high = scaling.low_freq_factor, scaling.high_freq_factor
+            return np.asarray(np.clip((last / (2 * math.pi) - low) / (high - low), 0, 1))
+        return np.zeros(len(pairs))
+
+    def speeds(self) -> Array:
+        """What scaling multiplies each pair's angle by."""
+        if not self.scaling:
+            return np.ones(self.width // 2)
+        kept = self.kept(self.scaling)
+        return np.asarray(kept + (1 - kept) / self.scaling.factor)
+
+    @property
+    def length(self) -> float:
+        """What the turned pairs are multiplied by."""
+        if not self.scaling or self.scaling.kind != "yarn":
+            return 1
+        return self.scaling.attention_factor or yarn_length(self.scaling.factor)
+
     def angles(self, rows: Array) -> Array:
         angles = _angles(self.positions(rows), np.arange(self.width // 2), self.width, self.base)
+        angles = angles * self.speeds()
         return -angles if self.backward else angles
 
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
@@ -65,9 +110,12 @@ class Rotate(Elementwise):
         a, b = inputs[0][..., first], inputs[0][..., second]
         angles = self.angles(at.rows)
         cos, sin = calc.wave(np.cos, angles), calc.wave(np.sin, angles)
-        turned = np.empty_like(inputs[0])
+        turned = inputs[0].copy()
         turned[..., first] = calc.subtract(calc.multiply(a, cos), calc.multiply(b, sin))
         turned[..., second] = calc.add(calc.multiply(a, sin), calc.multiply(b, cos))
+        if self.length != 1:
+            own = turned[..., : self.width]
+            own[...] = calc.multiply(own, calc.rounded(calc.exact(self.length)))
         return turned
 
 
@@ -92,3 +140,41 @@ class Alibi(Adjustment):
     def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
         distances = calc.exact(np.abs(at.distances(self.offset)))
         return calc.subtract(scores, calc.multiply(self.slope(calc), distances))
+
+
+class Relative(Adjustment):
+    """S + B_rel[bucket(j - i)], as in T5 (Raffel et al., 2020)."""
+
+    biases: Array  # of this head, one for each bucket
+    bidirectional: bool
+    max_distance: int
+    offset: int
+    shared_by_heads: bool
+
+    @property
+    def side(self) -> int:
+        """The buckets for the keys on one side of the query."""
+        return len(self.biases) // (1 + self.bidirectional)
+
+    def bucket(self, distances: Array) -> Array:
+        """Half of a side's buckets hold one distance each, and the rest ever more."""
+        sizes = np.abs(distances) if self.bidirectional else np.maximum(-distances, 0)
+        near = self.side // 2
+        along = np.log(np.maximum(sizes, near) / near) / math.log(self.max_distance / near)
+        far = near + (along * (self.side - near) + 1e-9).astype(int)  # an edge is in the later one
+        own = np.where(sizes < near, sizes, np.minimum(far, self.side - 1))
+        return np.asarray(own + self.side * ((distances > 0) & self.bidirectional))
+
+    def buckets(self, at: Region) -> Array:
+        distances = at.distances(self.offset)
+        least = distances.min()  # a block has far fewer distances than cells
+        return np.asarray(self.bucket(np.arange(least, distances.max() + 1))[distances - least])
+
+    def cells(self, calc: Arithmetic, at: Region, scores: Array) -> Array:
+        return calc.add(scores, calc.take(self.biases[self.buckets(at)]))
+
+    def table(self, at: Region) -> Array | None:
+        return self.buckets(at) + 1.0
+
+    def parameters(self) -> list[Parameter]:
+        return [Parameter("B_rel", self.biases, self.shared_by_heads)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats
-from attncalc.engine.ops.base import Elementwise, Region
+from attncalc.engine.arithmetic import HIDDEN, Arithmetic, floats, side_by_side
+from attncalc.engine.ops.base import Elementwise, Parameter, Region
 from attncalc.engine.problem import Array
 from attncalc.messages import InputError
 
@@ -20,14 +20,34 @@ def require_sums(at: Region, totals: Array, sizes: Array) -> None:
 class Normalize(Elementwise):
     """Each row becomes shares of 1."""
 
-    normalizes = True
+    normalizes = sums_to_one = True
 
 
 class Softmax(Normalize):
     """e^sᵢ / Σ e^sⱼ"""
 
+    def competing(self, calc: Arithmetic, scores: Array) -> Array:
+        """All the scores that share a row's weight."""
+        return scores
+
     def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
-        return calc.shares(calc.exp(calc.subtract(inputs[0], calc.shift(inputs[0]))))
+        scores = self.competing(calc, inputs[0])
+        shares = calc.shares(calc.exp(calc.subtract(scores, calc.shift(scores))))
+        return shares[..., : inputs[0].shape[-1]]
+
+
+class SoftmaxWithSink(Softmax):
+    """e^sᵢ / (Σ e^sⱼ + e^sink). The sink takes weight as a key does, but has no value."""
+
+    sink: Array  # one number
+    shared_by_heads: bool
+    sums_to_one = False
+
+    def competing(self, calc: Arithmetic, scores: Array) -> Array:
+        return side_by_side([scores, calc.take(self.sink)])
+
+    def parameters(self) -> list[Parameter]:
+        return [Parameter("s_sink", self.sink, self.shared_by_heads)]
 
 
 class DivideBySum(Normalize):

@@ -210,6 +210,22 @@ class _SoftmaxGradient(GradientEntry[back.SoftmaxGradient]):
         return [eq.times(weight, eq.minus(gradient, delta)), eq.times(weight, gap)]
 
 
+class _SinkGradient(GradientEntry[back.SinkGradient]):
+    formula, sentence, reads = "Σ_i (Σ_j {0} - 1) × δ", "sink", (_ALL, _ALL)
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        weights, delta = map(w.whole, self.step.inputs)
+        return w.dot(self.op.sunk(w.calc, weights)[:, 0], delta[:, 0])
+
+
+class _BucketTotal(GradientEntry[back.BucketTotal]):
+    formula, sentence, reads = "Σ_bucket {0}", "buckets", (_ALL,)
+
+    def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        terms: Array = w.whole(self.step.inputs[0])[self.op.buckets == column]
+        return [w.sum(terms)] if len(terms) else []
+
+
 class _SharesGradient(GradientEntry[back.SharesGradient]):
     formula, sentence, reads = "({1} - δ) / Σ {0}", "shares", (ROW, _SAME, ROW)
 

@@ -14,8 +14,9 @@ from attncalc.present.working import Working
 from attncalc.text import Line, math
 
 
-def _squares(w: Working, row: Array) -> eq.Term:
-    return w.sum(w.calc.multiply(row, row), lambda index: eq.square(row[index]))
+def _squares(w: Working, row: Array) -> list[eq.Term]:
+    squares = w.calc.multiply(row, row)
+    return [w.sum(squares, lambda index: eq.square(row[index])), w.sum(squares)]
 
 
 class _Standardize(Entry[norms.Standardize]):
@@ -27,7 +28,8 @@ class _Standardize(Entry[norms.Standardize]):
         return self.op.norm.kind == "layer"
 
     def title(self) -> Line:
-        return self.say(f"ops.name-norm-{self.op.norm.kind}")
+        is_of_head = self.op.shared_by_heads
+        return super().title() if is_of_head else self.say(f"ops.name-norm-{self.op.norm.kind}")
 
     def right_side(self, inputs: list[str]) -> str:
         return f"{'Layer' if self._is_layer else 'RMS'}Norm({inputs[0]})"
@@ -39,7 +41,8 @@ class _Standardize(Entry[norms.Standardize]):
         return self.say("ops.norm-formula", formula=math(formula), eps=math(f"ε = {eps:g}"))
 
     def purpose(self, **arguments: object) -> Line:
-        return self.say(f"ops.norm-{self.op.norm.kind}")
+        how = self.say(f"ops.norm-{self.op.norm.kind}")
+        return self.say("ops.qk-norm", how=how) if self.op.shared_by_heads else how
 
     def settings(self, w: Working) -> Iterable[Block]:
         yield Paragraph(self._formula(), "note")
@@ -75,7 +78,7 @@ class _Standardize(Entry[norms.Standardize]):
         under = eq.plus(variance[0], eps) if self.op.norm.eps else variance[0]
         lines = [
             chain(self.say("ops.mean"), eq.over(w.sum(x), len(x)), mean[0]),
-            chain(spread, eq.over(_squares(w, centred), len(x)), variance[0]),
+            chain(spread, *(eq.over(form, len(x)) for form in _squares(w, centred)), variance[0]),
             chain(self.say("ops.root"), eq.root(under), root[0]),
         ]
         return [*map(Equation, lines[not self._is_layer :]), *super().row(w, row)]
@@ -91,6 +94,6 @@ class _Unit(Entry[norms.Unit]):
         return [eq.over(w.input(self.step, row)[column], self._length(w, row))]
 
     def row(self, w: Working, row: int) -> list[Block]:
-        root = eq.root(_squares(w, w.input(self.step, row)))
-        length = w.writer.chain(self.say("ops.length"), root, self._length(w, row))
+        roots = map(eq.root, _squares(w, w.input(self.step, row)))
+        length = w.writer.chain(self.say("ops.length"), *roots, self._length(w, row))
         return [Equation(length), *super().row(w, row)]

@@ -12,13 +12,13 @@ from attncalc.present import equations as eq
 from attncalc.present.ops.entry import ROW, Entry
 from attncalc.present.ops.scores import AdjustmentEntry
 from attncalc.present.working import Working
-from attncalc.text import Line, math, subscript
+from attncalc.text import Line, joined, math, subscript
 
 _WaveOp = TypeVar("_WaveOp", positions.Sinusoid, positions.Rotate)
 
 
-def _angle(w: Working, angle: float) -> Any:
-    return w.calc.rounded(w.calc.exact(angle))[0, 0]
+def _carried(w: Working, number: float) -> Any:
+    return w.calc.rounded(w.calc.exact(number))[0, 0]
 
 
 class _Waves(Entry[_WaveOp]):
@@ -29,6 +29,9 @@ class _Waves(Entry[_WaveOp]):
         if self.op.ids is not None:
             yield self.say("quiz.positions", positions=", ".join(map(str, self.op.ids)))
 
+    def speed(self, pair: int) -> float | None:
+        return None
+
     def position(self, row: int) -> int:
         return int(self.op.positions(np.array(row)))
 
@@ -37,9 +40,13 @@ class _Waves(Entry[_WaveOp]):
         width: int = self.op.width
 
         def angle(pair: int) -> Line:
-            divisor = base ** (2 * pair / width)
-            label = math(f"θ{subscript(pair)} = {position} / {base:g}^({2 * pair}/{width})")
-            return w.writer.chain(label, eq.over(position, divisor), _angle(w, position / divisor))
+            divisor, speed = base ** (2 * pair / width), self.speed(pair)
+            label = f"θ{subscript(pair)} = {position} / {base:g}^({2 * pair}/{width})"
+            form, value = eq.over(position, divisor), position / divisor
+            if speed is not None:
+                label += f" × c{subscript(pair)}"
+                form, value = eq.times(form, speed), value * speed
+            return w.writer.chain(math(label), form, _carried(w, value))
 
         where = Paragraph(self.say("ops.position", position=position))
         return [where, *w.each(list(range((width + 1) // 2)), angle), *super().row(w, row)]
@@ -58,7 +65,7 @@ class _Sinusoid(_Waves[positions.Sinusoid]):
         ], columns
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
-        angle = _angle(w, self.op.angles(np.array([row]))[0, column])
+        angle = _carried(w, self.op.angles(np.array([row]))[0, column])
         return [eq.cos(angle) if column % 2 else eq.sin(angle)]
 
 
@@ -70,14 +77,50 @@ class _Rotate(_Waves[positions.Rotate]):
         return f"rotate({inputs[0]}, {'-' * self.op.backward}θ)"
 
     def purpose(self, **arguments: object) -> Line:
-        return self.say(f"ops.{self.op.pairing}", base=f"{self.op.base:g}", width=self.op.width)
+        op, scaling = self.op, self.op.scaling
+        lines = [self.say("ops.rope-part", width=op.width)] * (op.width < self.step.shape[1])
+        lines.append(self.say(f"ops.{op.pairing}", base=f"{op.base:g}", width=op.width))
+        if scaling:
+            low, high = scaling.low_freq_factor, scaling.high_freq_factor
+            if scaling.kind == "yarn":
+                low, high = positions.yarn_ramp(scaling, op.width, op.base)
+            numbers = {"factor": scaling.factor, "low": low, "high": high, "m": op.length}
+            told = {name: f"{number:g}" for name, number in numbers.items()}
+            lines.append(
+                self.say(f"ops.scaling-{scaling.kind}", length=scaling.original_length, **told)
+            )
+        return joined(self.say("steps.space"), lines)
+
+    def speed(self, pair: int) -> float | None:
+        return float(self.op.speeds()[pair]) if self.op.scaling else None
+
+    def _speeds(self, w: Working) -> list[Block]:
+        if not (scaling := self.op.scaling):
+            return []
+        kept = self.op.kept(scaling).tolist()
+
+        def speed(pair: int) -> Line:
+            slowed = eq.over(eq.minus(1, kept[pair]) if kept[pair] else 1, scaling.factor)
+            form = eq.plus(kept[pair], slowed) if kept[pair] else slowed
+            return w.writer.chain(math(f"c{subscript(pair)}"), form, self.speed(pair))
+
+        return w.each(list(range(len(kept))), speed)
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        return [*self._speeds(w), *super().row(w, row)]
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
+        if column >= self.op.width:
+            return [w.input(self.step, row)[column]]
+        forms, length = self._turned(w, row, column), self.op.length
+        return forms if length == 1 else [eq.times(_carried(w, length), form) for form in forms]
+
+    def _turned(self, w: Working, row: int, column: int) -> list[Any]:
         firsts, seconds = (range(self.op.width)[half] for half in self.op.pairs())
         is_first = column in firsts
         pair = (firsts if is_first else seconds).index(column)
         angles = self.op.angles(np.array([row]))[:, [pair]]
-        angle = _angle(w, angles[0, 0])
+        angle = _carried(w, angles[0, 0])
         numbers = w.input(self.step, row)[[firsts[pair], seconds[pair]]]
         order = slice(None, None, 1 if is_first else -1)
         waves = np.array([w.calc.wave(f, angles)[0, 0] for f in (np.cos, np.sin)])[order]
@@ -107,3 +150,30 @@ class _Alibi(AdjustmentEntry[positions.Alibi]):
         slope, distance = self.op.slope(w.calc), w.calc.exact(np.abs(at.distances(self.op.offset)))
         penalties = eq.times(slope[0, 0], distance[0, 0]), w.calc.multiply(slope, distance)[0, 0]
         return [eq.minus(score, penalty) for penalty in penalties]
+
+
+class _Relative(AdjustmentEntry[positions.Relative]):
+    formula, sentence = "{0} + B_rel[bucket(j - i)]", "relative"
+
+    def purpose(self, **arguments: object) -> Line:
+        op = self.op
+        sides = self.say(
+            f"ops.relative-{'both' if op.bidirectional else 'back'}", first=op.side + 1
+        )
+        return super().purpose(near=op.side // 2, side=op.side, far=op.max_distance, sides=sides)
+
+    def rules(self, w: Working) -> Iterable[Line]:
+        yield self.say("quiz.relative")
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        at = Region(np.array([row]), range(self.step.shape[1]))
+        numbers = (at.distances(self.op.offset)[0], self.op.buckets(at)[0] + 1)
+        texts = [[str(line[key]) for key in w.some(len(line))] for line in numbers]
+        for line in (line for line in texts if len(line) < len(at.columns)):
+            line.insert(-1, "…")
+        distances, buckets = (math(", ".join(line)) for line in texts)
+        told = self.say("ops.buckets", distances=distances, buckets=buckets)
+        return [Paragraph(told), *super().row(w, row)]
+
+    def of_score(self, w: Working, score: Any, at: Region) -> list[Any]:
+        return [eq.plus(score, w.number(self.op.biases[self.op.buckets(at)[0, 0]]))]

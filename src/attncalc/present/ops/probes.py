@@ -21,11 +21,16 @@ from attncalc.text import Line, math, words
 class _LogSumExp(Entry[probes.LogSumExp]):
     formula, sentence, reads = "ln Σ e^({0})", "lse", (ROW,)
 
+    def right_side(self, inputs: list[str]) -> str:
+        if self.op.softmax.sums_to_one:
+            return super().right_side(inputs)
+        return f"ln(Σ e^({inputs[0]}) + e^(s_sink))"
+
     def cell_name(self, row: int, column: int) -> Line:
         return (*math("LSE"), *words(f"[{self.notation.label(self.step.rows, row)}]"))
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
-        scores = w.input(self.step, row)
+        scores = self.op.softmax.competing(w.calc, w.input(self.step, row)[None])[0]
         scores = scores[scores != HIDDEN]
         if not len(scores):
             return []
@@ -47,6 +52,6 @@ class _Jacobian(Entry[probes.Jacobian]):
         weights = w.input(self.step, self.op.row)
         if row != column:
             return [eq.times(-weights[row], weights[column])]
-        if weights[row] > SATURATED and len(weights) > 1 and not w.by_hand:
+        if weights[row] > SATURATED and len(weights) > 1 and self.op.is_whole and not w.by_hand:
             return [eq.times(weights[row], w.sum(np.delete(weights, row)))]
         return [eq.times(weights[row], eq.minus(1, weights[row]))]

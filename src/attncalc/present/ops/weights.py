@@ -1,7 +1,7 @@
 """The entries of the ops that turn scores into attention weights, and of dropout."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from attncalc.present.working import Working
 from attncalc.solve.solution import Solution
 from attncalc.text import Line, as_text, joined, math, shape_text, words
 
+_SoftmaxOp = TypeVar("_SoftmaxOp", bound=weights.Softmax)
+
 
 class _Shares(NamedTuple):
     """One row on its way from scores to weights."""
@@ -37,9 +39,12 @@ class _Normalize(Entry[AnOp]):
     def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
         raise NotImplementedError
 
+    def scores(self, w: Working, row: int) -> Array:
+        return w.input(self.step, row)
+
     def shares(self, w: Working, row: int) -> _Shares:
         if not self._last or self._last[0] != row:  # a page asks again for each cell of a row
-            scores = w.input(self.step, row)
+            scores = self.scores(w, row)
             shift, parts = self.parts(w, scores)
             visible = np.flatnonzero(scores != HIDDEN).tolist()
             self._last = row, _Shares(shift, parts, w.calc.total(parts)[0], visible)
@@ -66,7 +71,8 @@ class _Normalize(Entry[AnOp]):
             return chain(self.cell_name(row, column), share, weight)
 
         total = chain(self.say("steps.sum"), w.sum(shares.parts[shares.visible]), shares.total)
-        return [Equation(total), *w.each(shares.visible, quotient)]
+        keys = [column for column in shares.visible if column < self.step.shape[1]]
+        return [Equation(total), *w.each(keys, quotient)]
 
 
 class _DivideBySum(_Normalize[weights.DivideBySum]):
@@ -80,11 +86,16 @@ def _power(score: Any, shift: Any) -> eq.Term:
     return eq.exp(eq.minus(score, shift) if shift else score)
 
 
-class _Softmax(_Normalize[weights.Softmax]):
-    formula, sentence = "softmax({0})", "softmax"
-
+class _Exponentials(_Normalize[_SoftmaxOp]):
     def purpose(self, **arguments: object) -> Line:
         return super().purpose() if self.step.over_keys else self.say("ops.probabilities")
+
+    def scores(self, w: Working, row: int) -> Array:
+        return np.asarray(self.op.competing(w.calc, w.input(self.step, row)[None])[0])
+
+    def _name(self, column: int) -> Line:
+        is_key = column < self.step.shape[1]
+        return self.notation.name(self.step.columns, column) if is_key else self.say("ops.sink")
 
     @np.errstate(all="ignore")
     def parts(self, w: Working, scores: Array) -> tuple[Any, Array]:
@@ -98,14 +109,14 @@ class _Softmax(_Normalize[weights.Softmax]):
         return [eq.over(top, total) for top in tops if column in visible]
 
     def row(self, w: Working, row: int) -> list[Block]:
-        (shift, parts, _, visible), scores = self.shares(w, row), w.input(self.step, row)
+        (shift, parts, _, visible), scores = self.shares(w, row), self.scores(w, row)
 
         @np.errstate(all="ignore")
         def exponential(column: int) -> Line:
             lowered = w.calc.subtract(scores[[column]], np.array([shift]))[0]
             middle = [eq.exp(lowered)] if shift and lowered != HIDDEN else []
             chain = w.writer.chain((), _power(scores[column], shift), *middle, parts[column])
-            return (*self.notation.name(self.step.columns, column), *words(": "), *chain)
+            return (*self._name(column), *words(": "), *chain)
 
         why = "ops.shift-large" if shift > 0 else "ops.shift-small"
         note = [Paragraph(self.say(why, largest=w.writer.chain((), shift)))] if shift else []
@@ -122,14 +133,19 @@ class _Softmax(_Normalize[weights.Softmax]):
         yield Heading(3, name, math(formula), shape_text(step.shape, turn))
         if any(shifts):
             yield Paragraph(self.say("steps.shifted"), "note")
+        tokens, keys = self.notation.margins(step, solution.rows(step))
+        sink, unseen = (
+            [as_text(self.say("ops.sink"))] * (not self.op.sums_to_one),
+            solution.unseen(step),
+        )
         yield from matrix_blocks(
             as_text(name),
             np.array(parts),
-            self.notation.margins(step, solution.rows(step)),
+            (tokens, keys + sink),
             display._replace(decimals=display.places),
             turn=turn,
             by_key=True,
-            unseen=solution.unseen(step),
+            unseen=None if unseen is None else np.pad(unseen, ((0, 0), (0, len(sink)))),
             row_sums=np.array(totals),
         )
 
@@ -149,6 +165,21 @@ class _Softmax(_Normalize[weights.Softmax]):
             tokens = joined(words(", "), names[:12] + [words("…")] * (len(names) > 12))
             yield Paragraph(self.say("steps.saturated", tokens=tokens, limit=SATURATED), "note")
         yield from tiny_note(solution.matrix(step), display)
+
+
+class _Softmax(_Exponentials[weights.Softmax]):
+    formula, sentence = "softmax({0})", "softmax"
+
+
+class _SoftmaxWithSink(_Exponentials[weights.SoftmaxWithSink]):
+    formula, sentence = "e^({0}) / (Σ e^({0}) + e^(s_sink))", "softmax-with-sink"
+
+    def rules(self, w: Working) -> Iterable[Line]:
+        yield self.purpose()
+
+    def after(self, solution: Solution, display: Display) -> Iterable[Block]:
+        yield Paragraph(self.say("steps.sunk"), "note")
+        yield from super().after(solution, display)
 
 
 class _Drop(Entry[weights.Drop]):

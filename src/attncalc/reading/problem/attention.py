@@ -12,7 +12,9 @@ from attncalc.reading import limits
 from attncalc.reading.fields import Fields
 from attncalc.reading.keys import HEAD_KEYS, INIT_KEYS
 from attncalc.reading.problem import rules
+from attncalc.reading.problem.block import read_qk_norm
 from attncalc.reading.problem.options import OptionReader
+from attncalc.reading.problem.positional import with_positional
 from attncalc.reading.problem.shapes import ShapeError, Shapes, Sized
 from attncalc.reading.syntax.tree import Items
 from attncalc.text import shape_text
@@ -56,10 +58,12 @@ class AttentionReader:
             output=output,
             heads=self.heads,
             kv_heads=self.kv_heads,
+            qk_norm=read_qk_norm(fields, self.shapes, (widths.d_k, widths.keys)),
             scoring=self.scoring,
             w_a=self._w_a(widths),
             heads_stated="heads" in fields,
         )
+        attention = with_positional(attention, fields, self.shapes, self.problem, widths.d_k)
         options = OptionReader(fields, self.shapes, self.problem, self.heads)
         return options.add_to(attention, widths.d_k), width
 
@@ -182,7 +186,8 @@ class AttentionReader:
                 node = owner.get(parts["k"].name, owner.node)
                 rule = "keys" if heads == kv_heads else "grouped"
                 raise self.shapes.misfit(node, parts["k"].name, parts["k"].shape, parts["q"], rule)
-            if self.problem.positions in ROPE_PAIRINGS and widths["q"] % 2:
+            is_whole = "rope_width" not in self.fields and "rope_fraction" not in self.fields
+            if self.problem.positions in ROPE_PAIRINGS and is_whole and widths["q"] % 2:
                 raise self.fields["positions"].error("problem.rope-odd", width=widths["q"])
         context = widths["v"] * heads if "v" in widths else None
         return _Widths(widths.get("q", self.problem.d_k), context, widths.get("k"))

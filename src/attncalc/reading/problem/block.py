@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from attncalc.engine.problem import Array, FeedForward, Norm, Projection, Unembed
-from attncalc.reading.fields import Fields, folded
-from attncalc.reading.keys import FEED_FORWARD_KEYS, NORM_KEYS, UNEMBED_KEYS
+from attncalc.reading.fields import FALSE, TRUE, Fields, folded
+from attncalc.reading.keys import FEED_FORWARD_KEYS, NORM_KEYS, QK_NORM_KEYS, UNEMBED_KEYS
 from attncalc.reading.problem.labels import read_labels
 from attncalc.reading.problem.shapes import Shapes, Sized
 from attncalc.reading.syntax.tree import Entries, Node, Scalar
@@ -49,15 +49,33 @@ def _rows_for_norms(
     return list(values)
 
 
-def read_norms(fields: Fields, shapes: Shapes, inputs: list[Sized]) -> tuple[Norm, ...]:
+def read_norms(
+    fields: Fields, shapes: Shapes, inputs: list[Sized], usual_kind: str = "layer"
+) -> tuple[Norm, ...]:
     """One for each of these inputs."""
-    usual = Norm()
+    usual = Norm(usual_kind)
     eps = fields.number("eps") if "eps" in fields else usual.eps
     if eps < 0:
         raise fields["eps"].error("check.tolerance", key="eps", text=fields.text("eps"))
     kind = fields.choice("kind", usual.kind)
     gammas, betas = (_rows_for_norms(fields, key, shapes, inputs) for key in ("gamma", "beta"))
     return tuple(Norm(kind, eps, *rows) for rows in zip(gammas, betas, strict=True))
+
+
+def read_qk_norm(
+    fields: Fields, shapes: Shapes, widths: tuple[int | None, int | None]
+) -> tuple[Norm, ...]:
+    """`widths` are those of a head's queries and keys, or None where the heads differ."""
+    if "qk_norm" not in fields or _is_word(node := fields["qk_norm"], "none", *FALSE):
+        return ()
+    if _is_word(node, *TRUE):
+        return (Norm("rms"),) * 2
+    own = Fields(_as_mapping(node, "kind"), QK_NORM_KEYS, "qk_norm")
+    for key in ("gamma", "beta"):
+        if key in own and None in widths:
+            raise own.key(key).error("problem.unequal-heads", key=key)
+    inputs = [shapes.sized(name, 1, width or 1) for name, width in zip("qk", widths, strict=True)]
+    return read_norms(own, shapes, inputs, "rms")
 
 
 def read_feed_forward(node: Node, shapes: Shapes, x: Sized) -> FeedForward:

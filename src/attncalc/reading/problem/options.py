@@ -12,6 +12,7 @@ from attncalc.reading.keys import DROPOUT_KEYS, SCALAR_OPTIONS, WINDOW_KEYS
 from attncalc.reading.matrices.reader import read_number
 from attncalc.reading.problem.shapes import Shapes
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
+from attncalc.text import shape_text
 
 _FARTHEST = 10**9  # of an offset or window
 _HIDES = -100  # code adds -1e9 or -1e4 where it means -inf
@@ -32,6 +33,7 @@ class OptionReader:
             offset=self._offset(),
             window=self._window(),
             keep=self._keep(),
+            sinks=self._sinks(),
             dropout=self._dropout(),
         )
 
@@ -99,7 +101,9 @@ class OptionReader:
         fields = self.fields
         queries, keys = len(self.problem.tokens), len(self.problem.key_tokens)
         masks = ["causal"] if fields.flag("causal") else ["window"] if "window" in fields else []
-        positional = self.problem.positions in (*ROPE_PAIRINGS, "alibi")
+        positional = (
+            self.problem.positions in (*ROPE_PAIRINGS, "alibi") or "relative_bias" in fields
+        )
         if "offset" in fields:
             switched_off = "causal" in fields and fields.is_option("causal")
             if not masks and not positional and not switched_off:
@@ -110,7 +114,11 @@ class OptionReader:
             if masks:
                 raise fields.key(masks[0]).error("problem.which-offset", key=masks[0], **sizes)
             if positional:
-                self.shapes.context.warn("problem.offset-zero", fields["positions"], **sizes)
+                self.shapes.context.warn(
+                    "problem.offset-zero",
+                    fields["relative_bias" if "relative_bias" in fields else "positions"],
+                    **sizes,
+                )
         return None
 
     def _window(self) -> tuple[int | None, int | None]:
@@ -125,6 +133,18 @@ class OptionReader:
         if right and self.fields.flag("causal"):
             self.shapes.context.warn("problem.window-right", window["right"])
         return left, right
+
+    def _sinks(self) -> Array | None:
+        fields = self.fields
+        if "sinks" not in fields:
+            return None
+        if fields.choice("normalize", "softmax") != "softmax":
+            raise fields.key("sinks").error("problem.clash", key="normalize: sum", other="sinks")
+        values = self.shapes.grid(fields, "sinks").values
+        if values.size not in (1, self.heads) or max(values.shape, default=1) != values.size:
+            shape = shape_text(values.shape)
+            raise fields["sinks"].error("problem.sink-count", shape=shape, heads=self.heads)
+        return values.ravel()
 
     def _dropout(self) -> Dropout | None:
         if "dropout" not in self.fields:

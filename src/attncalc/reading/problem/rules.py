@@ -6,7 +6,7 @@ from attncalc.reading.syntax.tree import Items
 
 _FUSED = ("w_qkv", "b_qkv")
 _ON_X = (*HEAD_KEYS, *_FUSED, "init", "memory", "features", "residual", "cross")
-_ON_KEYS = ("scoring", "w_a")
+_ON_KEYS = ("scoring", "w_a", "qk_norm", "rope_width", "rope_fraction", "rope_scaling")
 _ON_SCORES = (*SCORE_KEYS, "positions", "position_base", "d_k", "tile")
 _UNUSED = {
     "x": ("d_k",),
@@ -19,6 +19,7 @@ _CLASHES = (
     *((start, other) for start in ("scores", "weights") for other in ("q", "k")),
     ("scores", "weights"),
     ("keep", "hide"),
+    ("rope_width", "rope_fraction"),
     *((whole, key) for whole in ("init", "w_qkv") for key in HEAD_KEYS),
     ("init", "w_qkv"),
 )

@@ -82,6 +82,15 @@ def schema_text() -> str:
                 _mapping(keys.NORM_KEYS),
             ]
         },
+        "qk_norm": {
+            "anyOf": [
+                _ref("flag"),
+                _one_of(("layer", "rms", "none", "layernorm", "rmsnorm")),
+                _mapping(keys.QK_NORM_KEYS),
+            ]
+        },
+        "rope_scaling": _mapping(keys.ROPE_SCALING_KEYS, "kind", "factor"),
+        "relative_bias": {"anyOf": [_ref("matrix"), _mapping(keys.RELATIVE_BIAS_KEYS, "table")]},
         "unembed": {"anyOf": [_one_of(("tied",)), _mapping(keys.UNEMBED_KEYS, "w")]},
         "init": _mapping(keys.INIT_KEYS, "seed", "like", "d_out"),
         "dropout": _mapping(keys.DROPOUT_KEYS, "p"),
