@@ -18,7 +18,7 @@ def test_a_norm_by_hand():
         [[0.6 * 2**0.5, -0.8 * 2**0.5]],
     )
     working = cli("norm", 1, 3, "--explain", "--eps", 0).out
-    assert "(1 + 3) / 2 = 2" in working and "((-1)² + 1²) / 2 = 1" in working
+    assert "(1 + 3) / 2 = 2" in working and "((-1)² + 1²) / 2 = (1 + 1) / 2 = 1" in working
 
 
 @pytest.mark.parametrize("numbers", [(2, 2, "--eps", 0), ("1e200", "-1e200")])

@@ -8,17 +8,29 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from attncalc.api import InputError, Report, Result, assert_attention, attention, check, run
+    from attncalc.api import (
+        InputError,
+        ModelResult,
+        Report,
+        Result,
+        assert_attention,
+        attention,
+        check,
+        model,
+        run,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "ModelResult",
     "Report",
     "Result",
     "__version__",
     "assert_attention",
     "attention",
     "check",
+    "model",
     "run",
 ]
 

@@ -64,6 +64,10 @@ def test_encoder_and_decoder_layers(seed):
 
 
 CONFIGS = [
+    *((family, {}) for family in ("distilbert", "roberta", "xlm-roberta", "gpt_neox", "t5")),
+    *((family, {}) for family in ("mistral", "qwen2", "qwen3", "gemma2")),
+    ("t5", {"num_decoder_layers": 2, "feed_forward_proj": "gated-gelu"}),
+    ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}),
     ("bert", {}),
     ("gpt2", {}),
     (
@@ -81,6 +85,7 @@ def test_parameter_counts(folder, family, settings):
     config = transformers.AutoConfig.for_model(family, **settings)
     config.save_pretrained(folder)
     kind = transformers.AutoModel if "bert" in family else transformers.AutoModelForCausalLM
+    kind = transformers.AutoModelForSeq2SeqLM if family == "t5" else kind
     with torch.device("meta"):
         expected = kind.from_config(config).num_parameters()
     assert cli("cost", "--model", folder, "--json").json["parameters"] == expected

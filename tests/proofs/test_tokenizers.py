@@ -28,8 +28,10 @@ def write(folder, **files):
 
 def assert_same_tokens(folder):
     store = Store(str(folder))
-    ours = load_tokenizer(store, Settings(store.config(), "config.json")).encode(SAMPLE).ids
-    assert ours == transformers.AutoTokenizer.from_pretrained(folder)(SAMPLE).input_ids
+    ours = load_tokenizer(store, Settings(store.config(), "config.json"))
+    theirs = transformers.AutoTokenizer.from_pretrained(folder)
+    for texts in ([SAMPLE], [SAMPLE, " a <mask>  b\ne\u0301 <extra_id_0> x"]):
+        assert ours.encode(*texts).ids == theirs(*texts).input_ids
     assert store.warnings == []
 
 
@@ -54,6 +56,24 @@ def test_the_tokenizers_settings(tmp_path, family, files, others):
     for file in files:
         shutil.copy(huggingface_hub.hf_hub_download(SOURCES[family], file), tmp_path)
     write(tmp_path, config={"model_type": family}, **others)
+    assert_same_tokens(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "files"),
+    [
+        ("roberta", "FacebookAI/roberta-base", WHOLE),
+        ("roberta", "FacebookAI/roberta-base", MERGES),
+        ("xlm-roberta", "FacebookAI/xlm-roberta-base", WHOLE),
+        ("gpt_neox", "EleutherAI/pythia-70m", WHOLE),
+        ("t5", "google-t5/t5-small", WHOLE),
+    ],
+)
+@pytest.mark.parametrize("config", [{}, {"add_prefix_space": True, "add_bos_token": True}], ids=str)
+def test_the_other_families(tmp_path, family, name, files, config):
+    for file in files:
+        shutil.copy(huggingface_hub.hf_hub_download(name, file), tmp_path)
+    write(tmp_path, config={"model_type": family}, tokenizer_config=config)
     assert_same_tokens(tmp_path)
 
 

@@ -2,7 +2,18 @@
 
 from attncalc.api.assertions import assert_attention
 from attncalc.api.calls import attention, check, run
+from attncalc.api.models import ModelResult, model
 from attncalc.api.results import Report, Result
 from attncalc.messages import InputError
 
-__all__ = ["InputError", "Report", "Result", "assert_attention", "attention", "check", "run"]
+__all__ = [
+    "InputError",
+    "ModelResult",
+    "Report",
+    "Result",
+    "assert_attention",
+    "attention",
+    "check",
+    "model",
+    "run",
+]

@@ -41,7 +41,7 @@ def _tree(problem: _Given, context: Context) -> Node:
     return problem_tree(given, context) if isinstance(given, Path) else given
 
 
-def _arithmetic(dtype: str, hand: int | None) -> Arithmetic:
+def checked_arithmetic(dtype: str, hand: int | None) -> Arithmetic:
     if dtype not in ("float32", "float64"):
         error = InputError("read.not-a-choice", key="dtype", text=dtype)
         raise error.suggest("read.choices", names='"float32", "float64"')
@@ -73,7 +73,9 @@ def run(problem: _Given, *, dtype: Dtype = "float64", hand: int | None = None) -
 
     For a batch, every array has the items as its first axis.
     """
-    (loaded, *_), items = zip(*_solved(problem, _arithmetic(dtype, hand), Audience()), strict=True)
+    (loaded, *_), items = zip(
+        *_solved(problem, checked_arithmetic(dtype, hand), Audience()), strict=True
+    )
     first, steps = items[0], [item.step_arrays() for item in items]
     tokens, query = first.problem.tokens, first.view.query
     return Result(
@@ -103,7 +105,7 @@ def attention(
     tensors = Tensors(axes, q=q, k=k, v=v) if axes else None
     problem = tensors.problem(keys) if tensors else {"q": q, "k": k, "v": v, **stated_keys(keys)}
     results, said = [], dict[str, None]()
-    for _, item in _solved(problem, _arithmetic(dtype, None), Audience("result")):
+    for _, item in _solved(problem, checked_arithmetic(dtype, None), Audience("result")):
         results.append(item.result_array())
         said |= dict.fromkeys(warning.text(IN_PYTHON) for warning in item.warnings)
     for text in said:

@@ -8,7 +8,7 @@ from attncalc.engine import Array
 from attncalc.locales import LANGUAGES, Language, default_language
 from attncalc.messages import InputError
 from attncalc.present.display import Display
-from attncalc.render.formats import FORMATS, render
+from attncalc.render.formats import FORMATS, Format, render
 from attncalc.render.medium import Medium
 from attncalc.solve.request import solve
 from attncalc.solve.solution import Audience
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from attncalc.marking.verdicts import Marking
 
 
-def _choice(key: str, text: str, choices: list[str]) -> str:
+def choice(key: str, text: str, choices: list[str]) -> str:
     if text not in choices:
         error = InputError("read.not-a-choice", key=key, text=text)
         raise error.suggest("read.choices", names=", ".join(choices))
@@ -37,22 +37,22 @@ class _Shown:
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_source"}
 
-    def _output(self, display: Display) -> Output:
+    def _output(self, display: Display, form: Format) -> Output:
         raise NotImplementedError
 
     def _display(self, lang: str | None) -> Display:
         if self._source is None:
             raise InputError("api.copy")
-        code = _choice("lang", lang or default_language(), list(LANGUAGES))
+        code = choice("lang", lang or default_language(), list(LANGUAGES))
         return Display(Language(code, in_python=True))
 
     def to(self, format: str, *, explain: bool = False, lang: str | None = None) -> str:
         """The text in a format of the command line, such as "markdown" or "json"."""
-        kind = FORMATS[_choice("format", format, [n for n, f in FORMATS.items() if not f.is_array])]
+        kind = FORMATS[choice("format", format, [n for n, f in FORMATS.items() if not f.is_array])]
         display = self._display(lang)._replace(
             explain=explain, cell_workings=kind.cell_workings, mechanism=format == "mechanism"
         )
-        return render(self._output(display), format, Medium())
+        return render(self._output(display, kind), format, Medium())
 
     def _repr_html_(self) -> str | None:
         from attncalc.render import notebook
@@ -60,12 +60,14 @@ class _Shown:
         if self._source is None:
             return None
         display = self._display(None)._replace(explain=isinstance(self, Result), shorten=True)
-        return notebook.render(self._output(display).document(lambda done, total: None))
+        return notebook.render(
+            self._output(display, FORMATS["html"]).document(lambda done, total: None)
+        )
 
     def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
         if self._source is None:
             return {}
-        output = self._output(self._display(None)._replace(shorten=True))
+        output = self._output(self._display(None)._replace(shorten=True), FORMATS["table"])
         return {"text/plain": render(output, "table", Medium()).rstrip()}
 
 
@@ -78,7 +80,7 @@ class Result(_Shown):
     result: Array
     warnings: tuple[str, ...]
 
-    def _output(self, display: Display) -> Output:
+    def _output(self, display: Display, form: Format) -> Output:
         from attncalc.present.output import solution_output
 
         loaded, first = self._source
@@ -106,7 +108,7 @@ class Report(_Shown):
     def __bool__(self) -> bool:
         return self.correct
 
-    def _output(self, display: Display) -> Output:
+    def _output(self, display: Display, form: Format) -> Output:
         from attncalc.marking.report import Reporter
 
         return Reporter(self._source, display, hint=False).output()

@@ -81,7 +81,9 @@ class Cost:
         counts = (problem.tokens, problem.key_tokens, problem.memory_tokens)
         queries, keys, memory = (tokens or len(labels) for labels in counts)
         self.lengths = Lengths(queries, keys, memory, batch)
-        are_alike = not self.model.options_of if self.model else problem.tied_layers
+        model = self.model
+        are_alike = not (model.options_of or model.decoder) if model else problem.tied_layers
+        self._encoder_layers = model.layers if model and model.decoder else 0
         built = problem.layers[:2] if are_alike else problem.layers
         self.plan = build(problem._replace(layers=built))
         self._unbuilt = len(problem.layers) - len(built)
@@ -89,12 +91,20 @@ class Cost:
     def times(self, step: Step) -> int:
         return 1 + self._unbuilt * (step.layer == 2 and step.section != "unembed")
 
+    def _is_in_encoder(self, step: Step) -> bool:
+        """Then it is worked once, and has no part in decoding."""
+        return step.layer <= self._encoder_layers
+
     def held(self, step: Step) -> list[Parameter]:
         """The parameters that are counted at this step, and at no other."""
         if step.section == "unembed":
             is_embedding = self.problem.unembed and self.problem.unembed.tied
             return step.op.parameters()[bool(is_embedding and step.kind is kinds.LOGITS) :]
-        if self.problem.tied_layers and step.layer > 1:
+        is_stacks = self.model and step.name == "relative"  # a stack's layers share T5's bias
+        if (self.problem.tied_layers or is_stacks) and step.layer not in (
+            1,
+            self._encoder_layers + 1,
+        ):
             return []
         return [p for p in step.op.parameters() if not p.shared_by_heads or step.head in (None, 1)]
 
@@ -105,7 +115,8 @@ class Cost:
     def of(self, step: Step, lengths: Lengths | None = None) -> Figures:
         lengths = lengths or self.lengths
         shape = lengths.rows(step), lengths.columns(step.columns, step)
-        cells = lengths.sequences * shape[0] * shape[1]
+        is_worked = not (lengths.decodes and self._is_in_encoder(step))
+        cells = lengths.sequences * shape[0] * shape[1] * is_worked
         return Figures(
             shape,
             sum(parameter.values.size for parameter in self.held(step)),
@@ -120,7 +131,15 @@ class Cost:
         for step in self.plan:
             held = [p.values.shape for p in self.held(step)]
             sizes = step.rows, step.columns, self.plan.first_input_columns(step), step.part.window
-            key = (step.kind, type(step.op), step.section, not step.head, *sizes, *held)
+            key = (
+                step.kind,
+                type(step.op),
+                step.section,
+                not step.head,
+                *sizes,
+                *held,
+                self._is_in_encoder(step),
+            )
             first, count = found.get(key, (step, 0))
             found[key] = first, count + self.times(step)
         return list(found.values())
@@ -140,6 +159,7 @@ class Cost:
             (model.learned_positions, ("positions", "places", {"P": model.learned_positions, **d})),
             (model.embedding_norm, ("norms", "first-norm", each_norm)),
             (model.norm and model.norms_first, ("norms", "last-norm", each_norm)),
+            (model.decoder, ("norms", "decoder-norm", each_norm)),
             (model.pooler, ("output", "pooler", {"(d + 1)": model.d_model + 1, **d})),
         ):
             if is_present:
@@ -179,7 +199,9 @@ class Cost:
                 while keys.part is not NO_ATTENTION and keys.inputs:
                     keys = self.plan[keys.inputs[0]]
                 kept.append((step._replace(columns=keys.columns), step.columns))
-        return [(step, axis, self.times(step)) for step, axis in kept]
+        return [
+            (step, axis, self.times(step)) for step, axis in kept if not self._is_in_encoder(step)
+        ]
 
     def multiply_adds(self, lengths: Lengths) -> int:
         return sum(count * self.of(step, lengths).multiply_adds for step, count in self.groups)

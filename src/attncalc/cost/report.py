@@ -77,6 +77,8 @@ def _work(cost: Cost, language: Language) -> Iterator[Block]:
     if cost.model and 0 < cost.model.learned_positions < cost.lengths.queries:
         count = f"{cost.model.learned_positions:,}"
         yield Paragraph(say("cost.past-positions", count=count), "note")
+    if cost.model and cost.model.decoder:
+        yield Paragraph(say("cost.two-stacks", count=cost.model.layers), "note")
     if batch > 1:
         yield Paragraph(say("cost.batch", count=f"{batch:,}"), "note")
     columns = [0, 1, 2, *[3] * (len(cost.parts) < 2), 4, 5]  # the parts have their own table

@@ -30,6 +30,20 @@ class Weights:
         row = np.broadcast_to(0.0, width)
         return like._replace(gamma=row, beta=row if like.kind == "layer" else None)
 
+    def table(self, role: str, like: Array) -> Array:
+        return like
+
+
+class Readout(NamedTuple):
+    """What happens around the projection to the vocabulary."""
+
+    activation: str | None = None  # of a hidden layer with a norm, as BERT has
+    scale: float = 1  # of the vectors
+    softcap: float | None = None  # of the logits
+
+
+_PLAIN = Readout()
+
 
 class Architecture(NamedTuple):
     d_model: int
@@ -43,35 +57,58 @@ class Architecture(NamedTuple):
     activation: str = "relu"
     norm: Norm | None = None
     norms_first: bool = True  # and then a last one
+    output_norms: bool = False
+    qk_norm: bool = False
+    parallel: bool = False
     vocabulary: int = 0
     tied: bool = False
     learned_positions: int = 0
+    padding_id: int | None = None  # RoBERTa's positions start after it, and it has no segments
     token_types: int = 0
+    embedding_scale: float = 1
     embedding_norm: bool = False
     is_encoder: bool = False  # it gives vectors, and no next token
     pooler: bool = False
+    readout: Readout = _PLAIN
     positions: str | None = None
     position_base: float = 10000.0
     options: Attention = NO_ATTENTION
     # Where layers differ: the options of the layer with this index.
     options_of: Callable[[Attention, int], Attention] | None = None
+    cross: Attention | None = None
+    decoder: "Architecture | None" = None  # then this is its encoder
 
-    def attention(self, weights: Weights, index: int) -> Attention:
+    def _projected(self, weights: Weights, options: Attention) -> Attention:
+        start = f"{options.scope}-" if options.scope else ""
         counts = {"q": self.heads, "k": self.kv_heads, "v": self.kv_heads}
         projections = {
-            name: weights.linear(name, self.d_model, count * self.d_head, "qkv" in self.biases)
+            name: weights.linear(
+                start + name, self.d_model, count * self.d_head, "qkv" in self.biases
+            )
             for name, count in counts.items()
         }
-        output = weights.linear("o", self.heads * self.d_head, self.d_model, "o" in self.biases)
-        options = self.options_of(self.options, index) if self.options_of else self.options
+        output = weights.linear(
+            f"{start}o", self.heads * self.d_head, self.d_model, "o" in self.biases
+        )
         return options._replace(
             projections=(projections,), output=output, heads=self.heads, kv_heads=self.kv_heads
         )
 
+    def attention(self, weights: Weights, index: int, cross: bool = False) -> Attention:
+        if cross and self.cross:
+            return self._projected(weights, self.cross)
+        options = self.options_of(self.options, index) if self.options_of else self.options
+        if self.qk_norm and self.norm:
+            norms = (weights.norm(f"{name}-norm", self.norm, self.d_head) for name in "qk")
+            options = options._replace(qk_norm=tuple(norms))
+        if bias := options.relative_bias:
+            bias = bias._replace(table=weights.table("relative", bias.table))
+        return self._projected(weights, options._replace(relative_bias=bias))
+
     def _feed_forward(self, weights: Weights) -> FeedForward:
         sizes, bias = (self.d_model, self.d_ff), "ffn" in self.biases
         return FeedForward(
-            weights.linear("up", *sizes, bias),
+            weights.linear("gated-up" if self.gated else "up", *sizes, bias),
             weights.linear("down", self.d_ff, self.d_model, bias),
             weights.linear("gate", *sizes, bias) if self.gated else None,
             self.activation,
@@ -80,11 +117,24 @@ class Architecture(NamedTuple):
     def normed(self, weights: Weights, role: str) -> Norm | None:
         return self.norm and weights.norm(role, self.norm, self.d_model)
 
-    def layer(self, weights: Weights, index: int) -> Layer:
+    def layer(self, weights: Weights, index: int, count: int = 3) -> Layer:
+        """With no more than `count` of its parts."""
         parts: list[Part] = [self.attention(weights, index)]
-        parts += [self._feed_forward(weights)] if self.d_ff else []
-        norms = filter(None, (self.normed(weights, f"norm{n + 1}") for n in range(len(parts))))
-        return Layer(tuple(parts), bool(self.d_ff or self.norm), tuple(norms), self.norms_first)
+        parts += [self.attention(weights, index, cross=True)] if self.cross and count > 1 else []
+        parts += [self._feed_forward(weights)] if self.d_ff and count > len(parts) else []
+
+        def norms(role: str) -> tuple[Norm, ...]:
+            each = (self.normed(weights, f"{role}{n + 1}") for n in range(len(parts)))
+            return tuple(filter(None, each))
+
+        return Layer(
+            tuple(parts),
+            bool(self.d_ff or self.norm),
+            norms("norm"),
+            self.norms_first,
+            norms("output-norm") if self.output_norms else (),
+            self.parallel,
+        )
 
     def problem(self, x: Array, tokens: tuple[str, ...], *layers: Layer) -> Problem:
         return Problem(
@@ -96,16 +146,21 @@ class Architecture(NamedTuple):
             position_base=self.position_base,
         )
 
+    def _outlined_layers(self) -> list[Layer]:
+        layers = [self.layer(Weights(), n) for n in range(self.layers if self.options_of else 1)]
+        return layers * (self.layers // len(layers))
+
     def outline(self) -> Problem:
-        """A problem of one token, for counting."""
-        shapes = Weights()
-        layers = [
-            self.layer(shapes, index) for index in range(self.layers if self.options_of else 1)
-        ]
-        problem = self.problem(
-            np.broadcast_to(0.0, (1, self.d_model)), ("",), *layers * (self.layers // len(layers))
-        )
+        """A problem of one token, for counting. A decoder's layers follow its encoder's."""
+        x = np.broadcast_to(0.0, (1, self.d_model))
+        problem = self.problem(x, ("",), *self._outlined_layers())
+        if self.decoder:
+            problem = problem._replace(
+                inputs={"x": x, "memory": x},
+                layers=(*problem.layers, *self.decoder._outlined_layers()),
+                memory_tokens=("",),
+            )
         if not self.vocabulary or self.is_encoder:
             return problem
-        output = shapes.linear("unembed", self.d_model, self.vocabulary, bias=False)
+        output = Weights().linear("unembed", self.d_model, self.vocabulary, bias=False)
         return problem._replace(unembed=Unembed(output, tied=self.tied))

@@ -1,5 +1,6 @@
 """A model's settings and tensors. A tensor is read when it is needed, and never unpickled."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ from attncalc.models.store import Store, read_json
 from attncalc.reading.matrices.tensors import TensorFile
 from attncalc.text import shape_text
 
-_PREFIXES = ("", "bert.", "transformer.", "model.")
+_PREFIXES = ("", "bert.", "distilbert.", "roberta.", "transformer.", "gpt_neox.", "model.")
 _OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNorm.beta"}
 
 
 class Settings:
     def __init__(self, values: dict[str, Any], file: str) -> None:
         self.values = values
-        self.place = Place(file)
+        self.file, self.place = file, Place(file)
+
+    def over(self, defaults: Mapping[str, Any]) -> "Settings":
+        return Settings({**defaults, **self.values}, self.file)
 
     def unhandled(self, name: str, value: object = None) -> InputError:
         value = self.values.get(name) if value is None else value
@@ -29,13 +33,13 @@ class Settings:
         if self.values.get(name) not in (None, {}, *handled):
             raise self.unhandled(name)
 
-    def count(self, name: str, default: int | None = None) -> int:
+    def count(self, name: str, default: int | None = None, least: int = 1) -> int:
         value = self.values.get(name)
         value = default if value is None else value
         if value is None:
             raise InputError("read.missing", self.place, key=name)
-        if type(value) is not int or value < 1:
-            raise self.unhandled(name)
+        if type(value) is not int or value < least:
+            raise self.unhandled(name, value)
         return value
 
     def number(self, name: str, default: Any) -> float:
@@ -43,6 +47,15 @@ class Settings:
         if type(value) not in (int, float) or not 0 <= value < float("inf"):
             raise self.unhandled(name, value)
         return float(value)
+
+    def positive(self, name: str, default: float | None = None) -> float:
+        if self.values.get(name) is None:
+            if default is None:
+                raise InputError("read.missing", self.place, key=name)
+            return default
+        if not (value := self.number(name, default)):
+            raise self.unhandled(name)
+        return value
 
     def flag(self, name: str, default: bool = False) -> bool:
         self.require(name, True, False)
@@ -77,12 +90,15 @@ class Tensors:
                 self._files = dict.fromkeys(self._open(path.name).names, path.name)
         return self._files
 
-    def get(self, name: str, *shape: int | None, rows: list[int] | None = None) -> Array:
-        """None in the shape is any size. With `rows`, only those are read."""
+    def stored_name(self, name: str) -> str | None:
         ending = ".".join(name.split(".")[-2:])
         spellings = (name, name.removesuffix(ending) + _OLD_NAMES.get(ending, ending))
         index = self._index()
-        stored = next((p + n for p in _PREFIXES for n in spellings if p + n in index), None)
+        return next((p + n for p in _PREFIXES for n in spellings if p + n in index), None)
+
+    def get(self, name: str, *shape: int | None, rows: Sequence[int] | None = None) -> Array:
+        """None in the shape is any size. With `rows`, only those are read."""
+        stored, index = self.stored_name(name), self._index()
         if stored is None or stored not in (file := self._open(index[stored])).names:
             raise InputError("model.no-tensor", name=self.store.name, tensor=name)
         values, path = file.read(stored, rows), file.path

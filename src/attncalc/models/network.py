@@ -1,18 +1,24 @@
 """A checkpoint's tensors, put where its family's architecture wants them."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
-from attncalc.engine.architecture import Weights
-from attncalc.engine.problem import Array, Layer, Norm, Problem, Projection
-from attncalc.models.checkpoint import Settings, Tensors
-from attncalc.models.families import Family, family_of
+from attncalc.engine.architecture import Architecture, Weights
+from attncalc.engine.problem import Array, Norm, Projection
+from attncalc.messages import InputError
+from attncalc.models.checkpoint import Tensors
+from attncalc.models.families.family import Family, Names
+from attncalc.models.sentences import Sentence
+
+_WORDS_AT_ONCE = 4096  # a whole vocabulary in float64 may take gigabytes
 
 
 class _Stored(Weights):
-    def __init__(self, family: Family, tensors: Tensors, names: dict[str, str]) -> None:
-        self.family, self.tensors, self.names = family, tensors, names
+    def __init__(self, network: "Network", names: dict[str, str]) -> None:
+        self.family, self.tensors, self.names = network.family, network.tensors, names
+        self._runs = network.architecture.heads if self.family.fuses_by_head else 1
         self._fused = cache(self._read)
 
     def _read(self, role: str, d_in: int, d_out: int, bias: bool) -> Projection:
@@ -28,56 +34,79 @@ class _Stored(Weights):
     def linear(self, role: str, d_in: int, d_out: int, bias: bool) -> Projection:
         if role in self.names:
             return self._read(role, d_in, d_out, bias)
+
+        def own(fused: Array) -> Array:
+            rows = fused.shape[:-1]
+            return fused.reshape(*rows, self._runs, 3, -1)[..., "qkv".index(role), :].reshape(
+                *rows, -1
+            )
+
         weight, added = self._fused("qkv", d_in, 3 * d_out, bias)
-        own = slice("qkv".index(role) * d_out, ("qkv".index(role) + 1) * d_out)
-        return Projection(weight[:, own], None if added is None else added[own])
+        return Projection(own(weight), None if added is None else own(added))
 
     def norm(self, role: str, like: Norm, width: int) -> Norm:
         name, get = self.names[role], self.tensors.get
         beta = get(f"{name}.bias", width) if like.kind == "layer" else None
-        return like._replace(gamma=get(f"{name}.weight", width), beta=beta)
+        return like._replace(
+            gamma=get(f"{name}.weight", width) + self.family.gain_offset, beta=beta
+        )
+
+    def table(self, role: str, like: Array) -> Array:
+        return self.tensors.get(f"{self.names[role]}.weight", *like.shape)
 
 
 class Network:
-    """Layers count from 0 here, as in the tensors' names."""
+    """One stack of layers. They count from 0 here, as in the tensors' names."""
 
-    def __init__(self, settings: Settings, tensors: Tensors) -> None:
-        self.family, self.tensors = family_of(settings), tensors
-        settings.require("quantization_config")
-        self.architecture = self.family.architecture(settings)
-        self.context = settings.count(*self.family.context)
-        self.layers, self.heads = self.architecture.layers, self.architecture.heads
-        self.causal = self.architecture.options.causal
+    def __init__(
+        self, family: Family, names: Names, architecture: Architecture, tensors: Tensors
+    ) -> None:
+        self.family, self.names = family, names
+        self.architecture, self.tensors = architecture, tensors
 
-    def _weights(self, index: int) -> Weights:
-        start = self.family.layer.format(index)
-        names = {role: start + name for role, name in self.family.in_layer.items()}
-        return _Stored(self.family, self.tensors, {**self.family.outside, **names})
+    def weights(self, index: int = 0) -> Weights:
+        start = self.names.layer.format(index)
+        names = {role: start + name for role, name in self.names.in_layer.items()}
+        return _Stored(self, {**self.names.outside, **names})
 
-    def embedding(self, ids: list[int], tokens: tuple[str, ...]) -> Problem:
-        model, names = self.architecture, self.family.outside
-        rows = {"words": ids, "types": [0], "places": list(range(len(ids)))}
-        x = sum(
-            self.tensors.get(f"{names[table]}.weight", len(wanted), model.d_model, rows=wanted)
-            for table, wanted in rows.items()
-            if table in names
-        )
-        norm = model.normed(self._weights(0), "first-norm") if model.embedding_norm else None
-        return Problem(
-            tokens, tokens, {"x": np.asarray(x)}, (Layer((), norms=(norm,) if norm else ()),)
-        )
+    def embedding(self, sentence: Sentence) -> Array:
+        model, ids = self.architecture, sentence.ids
+        places, segments = list(range(len(ids))), sentence.segments
+        if model.padding_id is not None:
+            is_word = np.array(ids) != model.padding_id
+            places, segments = (is_word.cumsum() * is_word + model.padding_id).tolist(), [0]
 
-    def block(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        return self.architecture.problem(
-            x, tokens, self.architecture.layer(self._weights(index), index)
-        )
+        def rows(table: str, wanted: list[int]) -> Array:
+            name = f"{self.names.outside[table]}.weight"
+            return self.tensors.get(name, len(wanted), model.d_model, rows=wanted)
 
-    def before_attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
+        x = rows("words", ids) * model.embedding_scale
+        x = x + rows("types", segments) if model.token_types else x
+        return x + rows("places", places) if model.learned_positions else x
+
+    def _stored(self, *roles: str, ending: str) -> str | None:
+        """The first of these tensors that the checkpoint holds."""
+        names = (f"{self.names.outside[r]}.{ending}" for r in roles if r in self.names.outside)
+        return next(filter(self.tensors.stored_name, names), None)
+
+    def require_readout(self) -> str:
+        """The name of the tensor that has a row for each word."""
         model = self.architecture
-        norm = model.normed(self._weights(index), "norm1") if model.norms_first else None
-        return Problem(tokens, tokens, {"x": x}, (Layer((), norms=(norm,) if norm else ()),))
+        name = self._stored("unembed", *["words"] * model.tied, ending="weight")
+        lacks_hidden = model.readout.activation and not self._stored(
+            "readout-hidden", ending="weight"
+        )
+        if name is None or lacks_hidden:
+            raise InputError("model.no-readout", name=self.tensors.store.name)
+        return name
 
-    def attention(self, index: int, x: Array, tokens: tuple[str, ...]) -> Problem:
-        """`x` is what enters the attention, after any norm."""
-        part = self.architecture.attention(self._weights(index), index)
-        return self.architecture.problem(x, tokens, Layer((part,)))
+    def unembedding(self) -> Iterator[Projection]:
+        """For some of the vocabulary at a time."""
+        model, get, name = self.architecture, self.tensors.get, self.require_readout()
+        bias = self._stored("unembed", "tied-bias", ending="bias")
+        for start in range(0, model.vocabulary, _WORDS_AT_ONCE):
+            words = range(start, min(start + _WORDS_AT_ONCE, model.vocabulary))
+            yield Projection(
+                get(name, len(words), model.d_model, rows=words).T,
+                get(bias, len(words), rows=words) if bias else None,
+            )

@@ -11,6 +11,7 @@ class Sentence(NamedTuple):
     ids: list[int]
     labels: tuple[str, ...]
     special: list[bool]  # [CLS], [SEP], <s> and the like
+    segments: list[int]  # 1 in the second of a pair, for a model that tells them apart
 
     def find(self, wanted: str) -> int:
         if wanted not in self.labels and wanted.lower() in self.labels:
@@ -18,7 +19,8 @@ class Sentence(NamedTuple):
         return find_label(wanted, self.labels)
 
 
-def _label(tokenizer: Any, token_id: int, piece: str) -> str:
+def label(tokenizer: Any, token_id: int) -> str:
+    piece = str(tokenizer.id_to_token(token_id) or f"<{token_id}>")  # a table may have spare rows
     if piece.startswith("##"):
         return piece
     text = tokenizer.decode([token_id], skip_special_tokens=False) or piece
@@ -26,28 +28,40 @@ def _label(tokenizer: Any, token_id: int, piece: str) -> str:
     return str(text.strip(" ") or "␣" * len(text))
 
 
-def tokenize(tokenizer: Any, text: str) -> Sentence:
-    if not text.strip():
-        raise InputError("model.no-text")
+def _encoded(tokenizer: Any, texts: list[str], framed: bool) -> Sentence:
     try:
-        encoded = tokenizer.encode(text)
+        encoded = tokenizer.encode(*texts, add_special_tokens=framed)
     except Exception as error:  # the library raises nothing more specific
         raise InputError("model.untokenizable", cause=str(error)[:120]) from None
-    if not encoded.ids:
-        raise InputError("model.no-text")
-    labels = [_label(tokenizer, *pair) for pair in zip(encoded.ids, encoded.tokens, strict=True)]
+    labels = [label(tokenizer, token) for token in encoded.ids]
     # A character that was cut into bytes is shown whole, with the number of each part.
-    broken = [index for index, label in enumerate(labels) if "\ufffd" in label]
-    for _, group in groupby(broken, key=lambda index: encoded.offsets[index][1]):
+    broken = [index for index, shown in enumerate(labels) if "\ufffd" in shown]
+    owners, spans = encoded.sequence_ids, encoded.offsets
+    for (owner, _), group in groupby(broken, key=lambda index: (owners[index], spans[index][1])):
         parts = list(group)
         for number, index in enumerate(parts, 1):
-            start, end = encoded.offsets[index]
-            labels[index] = text[start:end].strip() + f"({number}/{len(parts)})" * (len(parts) > 1)
+            whole = texts[owner or 0][slice(*spans[index])].strip()
+            labels[index] = whole + f"({number}/{len(parts)})" * (len(parts) > 1)
     added = tokenizer.get_added_tokens_decoder()
     special = [
-        bool(marked) or (token in added and added[token].special and "unk" not in label.lower())
-        for token, label, marked in zip(
+        bool(marked) or (token in added and added[token].special and "unk" not in shown.lower())
+        for token, shown, marked in zip(
             encoded.ids, labels, encoded.special_tokens_mask, strict=True
         )
     ]
-    return Sentence(encoded.ids, tuple(labels), special)
+    return Sentence(encoded.ids, tuple(labels), special, encoded.type_ids)
+
+
+def tokenize(tokenizer: Any, text: str, pair: str | None) -> Sentence:
+    texts = [text] if pair is None else [text, pair]
+    if not all(map(str.strip, texts)) or not (sentence := _encoded(tokenizer, texts, True)).ids:
+        raise InputError("model.no-text")
+    return sentence
+
+
+def tokenize_target(tokenizer: Any, text: str, start: int) -> Sentence:
+    """What a decoder reads while it writes the text: a start token, and no end token."""
+    ids, labels, special, segments = _encoded(tokenizer, [text], False)
+    return Sentence(
+        [start, *ids], (label(tokenizer, start), *labels), [True, *special], [0, *segments]
+    )

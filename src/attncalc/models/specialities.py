@@ -6,6 +6,7 @@ from attncalc.engine import Array
 from attncalc.models.sentences import Sentence
 
 MEASURES = ("previous", "next", "itself", "first-or-separator", "repeated", "spread")
+CROSS_MEASURES = ("one-word", "separator", "spread")
 _SHARE = 0.5
 _SPREAD = 0.9
 
@@ -16,6 +17,15 @@ def _mean_share(weights: Array, targets: Array, queries: Array) -> Array:
     if not rows.any():
         return np.zeros(len(weights))
     return np.asarray((weights[:, rows] * targets[rows]).sum(axis=2).mean(axis=1))
+
+
+def _spread(weights: Array, visible: Array, queries: Array) -> Array:
+    rows = queries & (visible.sum(axis=1) > 1)
+    some = weights[:, rows]
+    entropy = -(some * np.log(np.where(some > 0, some, 1))).sum(axis=2)
+    return np.asarray(
+        (entropy / np.log(visible[rows].sum(axis=1))).sum(axis=1) / max(1, rows.sum())
+    )
 
 
 def attention_sinks(sentence: Sentence) -> Array:
@@ -37,15 +47,19 @@ def measures(weights: Array, sentence: Sentence, causal: bool) -> Array:
         (words[:, None] == words) & ~itself & ~sinks,
     )
     shares = [_mean_share(weights, target & visible, ~sinks) for target in targets]
-    rows = ~sinks & (visible.sum(axis=1) > 1)
-    some = weights[:, rows]
-    entropy = -(some * np.log(np.where(some > 0, some, 1))).sum(axis=2)
-    spread = (entropy / np.log(visible[rows].sum(axis=1))).sum(axis=1) / max(1, rows.sum())
-    return np.stack([*shares, spread], axis=1)
+    return np.stack([*shares, _spread(weights, visible, ~sinks)], axis=1)
 
 
-def speciality(head: Array) -> str | None:
+def cross_measures(weights: Array, source: Sentence) -> Array:
+    """[heads, CROSS_MEASURES]. Every query counts, since the start token too has a word to find."""
+    special, visible = np.array(source.special), np.ones(weights.shape[1:], dtype=bool)
+    strongest = weights.max(axis=2, where=~special, initial=0).mean(axis=1)
+    shares = _mean_share(weights, visible & special, visible[:, 0])
+    return np.stack([strongest, shares, _spread(weights, visible, visible[:, 0])], axis=1)
+
+
+def speciality(head: Array, names: tuple[str, ...] = MEASURES) -> str | None:
     best = int(head[:-1].argmax())
     if head[best] >= _SHARE:
-        return MEASURES[best]
-    return MEASURES[-1] if head[-1] >= _SPREAD else None
+        return names[best]
+    return names[-1] if head[-1] >= _SPREAD else None

@@ -11,8 +11,25 @@ from attncalc.models.store import Store, read_json
 _CONFIG = "tokenizer_config.json"
 _OLDER_FILES = ("added_tokens.json", "special_tokens_map.json")  # the config holds these today
 _TOKEN_OPTIONS = ("single_word", "lstrip", "rstrip", "normalized", "special")
-_GENERIC_CLASSES = ("", "PreTrainedTokenizer", "TokenizersBackend")  # tokenizer.json as it is
-_CLASS_OF_FAMILY = {"bert": "BertTokenizer", "gpt2": "GPT2Tokenizer"}
+# For these, tokenizer.json holds as it is.
+_GENERIC_CLASSES = (
+    "",
+    "PreTrainedTokenizer",
+    "TokenizersBackend",
+    "Qwen2Tokenizer",
+    "GemmaTokenizer",
+)
+_CLASS_OF_FAMILY = {
+    "bert": "BertTokenizer",
+    "distilbert": "BertTokenizer",
+    "roberta": "RobertaTokenizer",
+    "xlm-roberta": "XLMRobertaTokenizer",
+    "gpt2": "GPT2Tokenizer",
+    "gpt_neox": "GPTNeoXTokenizer",
+    "qwen2": "Qwen2Tokenizer",
+    "qwen3": "Qwen2Tokenizer",
+    "t5": "T5Tokenizer",
+}
 
 
 def tokenizers_library() -> Any:
@@ -43,6 +60,24 @@ def _gpt2(library: Any, tokenizer: Any, config: Settings) -> None:
     tokenizer.decoder = library.decoders.ByteLevel()
 
 
+def _neox(library: Any, tokenizer: Any, config: Settings) -> None:
+    _gpt2(library, tokenizer, config)
+    tokenizer.normalizer = library.normalizers.NFC()
+
+
+def _sentencepiece(library: Any, tokenizer: Any, config: Settings) -> None:
+    scheme, steps = (
+        "always" if config.flag("add_prefix_space", True) else "never",
+        library.pre_tokenizers,
+    )
+    words = [steps.WhitespaceSplit(), steps.Metaspace(prepend_scheme=scheme)]
+    tokenizer.pre_tokenizer = steps.Sequence(words)
+
+
+def _t5(library: Any, tokenizer: Any, config: Settings) -> None:
+    _sentencepiece(library, tokenizer, Settings({}, config.file))  # it always adds the space
+
+
 def _llama(library: Any, tokenizer: Any, config: Settings) -> None:
     if "ByteLevel" in f"{tokenizer.pre_tokenizer} {tokenizer.decoder}":
         return  # some Llama 3 models name this class, and `transformers` then ignores it
@@ -58,15 +93,30 @@ class _Class(NamedTuple):
     model: str
     configure: Callable[[Any, Any, Settings], None]
     special_tokens: dict[str, str]  # by role, where the config names none
+    # Where it puts special tokens, by role, around one text and around two. ":1" is a segment.
+    frames: tuple[str, str] | None = None
 
 
 _BERT_TOKENS = {role: f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
+_ROBERTA_TOKENS = {role: f"<{role}>" for role in ("unk", "pad", "mask")}
+_ROBERTA_TOKENS |= {"bos": "<s>", "cls": "<s>", "eos": "</s>", "sep": "</s>"}
+_GPT2_TOKENS = dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")
 _CLASSES = {
     **dict.fromkeys(
         (f"{name}BertTokenizer" for name in ("", "Distil", "Mobile", "Conv", "Squeeze")),
-        _Class("WordPiece", _bert, _BERT_TOKENS),
+        _Class("WordPiece", _bert, _BERT_TOKENS, ("cls $A sep", "cls $A sep $B:1 sep:1")),
     ),
-    "GPT2Tokenizer": _Class("BPE", _gpt2, dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")),
+    "GPT2Tokenizer": _Class("BPE", _gpt2, _GPT2_TOKENS),
+    "GPTNeoXTokenizer": _Class("BPE", _neox, _GPT2_TOKENS | {"pad": "<|padding|>"}),
+    "RobertaTokenizer": _Class(
+        "BPE", _gpt2, _ROBERTA_TOKENS, ("cls $A sep", "cls $A sep sep $B sep")
+    ),
+    "XLMRobertaTokenizer": _Class(
+        "Unigram", _sentencepiece, _ROBERTA_TOKENS, ("bos $A eos", "bos $A eos eos $B eos")
+    ),
+    "T5Tokenizer": _Class(
+        "Unigram", _t5, {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"}, ("$A eos", "$A eos $B eos")
+    ),
     "LlamaTokenizer": _Class("BPE", _llama, {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}),
 }
 
@@ -115,14 +165,15 @@ def _add_tokens(library: Any, tokenizer: Any, values: dict[str, Any]) -> None:
         known.add(text)
 
 
-def _frame(library: Any, tokenizer: Any, first: Any, last: Any) -> None:
-    """Put these tokens, where they are given, around every text."""
-    ends = {name: _content(token) for name, token in (("first", first), ("last", last)) if token}
+def _frame(library: Any, tokenizer: Any, values: dict[str, Any], single: str, pair: str) -> None:
+    roles = {word.partition(":")[0] for word in pair.split() if word[0] != "$"}
+    texts = {role: _content(values[f"{role}_token"]) for role in roles}
     tokenizer.post_processor = library.processors.TemplateProcessing(
-        single=[name for name in ("first", "$A", "last") if name == "$A" or name in ends],
+        single=single.split(),
+        pair=pair.split(),
         special_tokens=[
-            {"id": name, "ids": [tokenizer.token_to_id(text)], "tokens": [text]}
-            for name, text in ends.items()
+            {"id": role, "ids": [tokenizer.token_to_id(text)], "tokens": [text]}
+            for role, text in texts.items()
         ],
     )
 
@@ -146,11 +197,12 @@ def _set_up(
             values.setdefault(f"{role}_token", text)
         kind.configure(library, tokenizer, config)
     _add_tokens(library, tokenizer, values)
-    if kind and kind.model == "WordPiece":
-        _frame(library, tokenizer, values["cls_token"], values["sep_token"])
+    if kind and kind.frames:
+        _frame(library, tokenizer, values, *kind.frames)
     elif not whole:
-        ends = (config.flag(f"add_{n}_token") and values.get(f"{n}_token") for n in ("bos", "eos"))
-        _frame(library, tokenizer, *ends)
+        first, last = (role * config.flag(f"add_{role}_token") for role in ("bos", "eos"))
+        single = f"{first} $A {last}"
+        _frame(library, tokenizer, values, single, f"{single} {first} $B {last}")
     tokenizer.encode_special_tokens = config.flag("split_special_tokens")
     tokenizer.no_truncation()
     tokenizer.no_padding()
@@ -167,7 +219,7 @@ def load_tokenizer(store: Store, model: Settings) -> Any:
     config.require("fix_mistral_regex", False)
     stated = config.values.get("tokenizer_class") or model.values.get("tokenizer_class")
     usual = _CLASS_OF_FAMILY.get(model.values["model_type"], "")
-    if not whole:
+    if not whole and model.values["model_type"] in ("bert", "gpt2", "llama"):
         usual = "BertTokenizer" if path.name == "vocab.txt" else "GPT2Tokenizer"
     name = str(stated or usual).removesuffix("Fast")
     try:

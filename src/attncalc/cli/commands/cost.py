@@ -120,6 +120,8 @@ def command(
     elif d_model:
         whole = _architecture(d_model, heads or 1, sizes)
     if whole:
+        if whole.decoder and window:
+            raise InputError("cli.clash", first=f"--model {model}", second="--window")
         options = whole.options if causal is None else whole.options._replace(causal=causal)
         whole = whole._replace(options=options)
         if window:

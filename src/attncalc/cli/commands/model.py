@@ -12,6 +12,10 @@ def command(
     ctx: typer.Context,
     name: Annotated[str, o.argument("NAME")],
     text: Annotated[str, o.argument("TEXT")],
+    pair: Annotated[o.Text, o.text("--pair", "TEXT")] = None,
+    target: Annotated[o.Text, o.text("--target", "TEXT")] = None,
+    part: Annotated[o.Text, o.one_of("--part", ("encoder", "decoder", "cross"))] = None,
+    predict: Annotated[o.Whole, o.whole("--predict", 1, 10_000)] = None,
     query: Annotated[o.Text, o.text("--query", "TOKEN")] = None,
     key: Annotated[o.Text, o.text("--key", "TOKEN")] = None,
     layer: o.LayerNumber = None,
@@ -32,21 +36,12 @@ def command(
 ) -> None:
     from attncalc.cli.destination import Destination
     from attncalc.cli.files import write_text
-    from attncalc.models.forward import Model
-    from attncalc.models.views import LayerView, survey, survey_output
-    from attncalc.solve.view import View
+    from attncalc.models.forward import Model, Texts
+    from attncalc.models.views import Findings, Request
 
-    o.require(
-        "--layer",
-        layer,
-        head=head,
-        step=step,
-        explain=explain,
-        export=export,
-        hand=hand,
-        figures=figures,
-    )
-    o.require("--query", query is not None, key=key)
+    request = Request(query, key, layer, head, step, predict)
+    request.check(part, "--")
+    o.require("--layer", layer, explain=explain, export=export, hand=hand, figures=figures)
     o.require("--head", head, export=export)
     o.require_one_arithmetic(hand, dtype)
     if export and Path(export).suffix.lower() not in ("", ".yaml", ".yml", ".json"):
@@ -54,28 +49,23 @@ def command(
         raise error.suggest("read.choices", names=".yaml, .json")
     if export and output and os.path.realpath(export) == os.path.realpath(output):
         raise InputError("cli.clash", first=f"--export {export}", second=f"--output {output}")
-    if key is not None and layer:
-        raise InputError("cli.clash", first="--key", second="--layer")
     terminal = ctx.obj
     destination = Destination(terminal, format_name, as_json, output, arrays=True)
     form, display = destination.format, destination.display(decimals, hand, explain, full, figures)
+    if form.is_picture and predict:
+        raise InputError("cli.clash", first="--predict", second=f"--format {form.name}")
     if form.is_picture and not layer and query is None:
         raise InputError("cli.needs-option", option=f"--format {form.name}", needed="--layer")
 
-    model = Model(name, text, dtype or "float64")
+    model = Model(name, Texts(text, pair, target), part, dtype or "float64")
     terminal.warn(model.store.warnings)
-    row, column = model.find(head, query, key)
     with terminal.progress_bar() as bar:
-        if layer:
-            one = LayerView(
-                model, layer, View("model", row, head, None, step), terminal.language, bar
-            )
-            result = one.output(display, destination.audience(display), form.takes != "document")
-        else:
-            found = survey(model, row, column, form.takes == "json", bar)
-            result = survey_output(model, found, display, form.pictured)
+        found = Findings(model, request, terminal.language, form.takes == "json", bar)
+        is_data = form.takes != "document"
+        result = found.output(display, destination.audience(display), is_data, form.pictured)
     destination.protect(model.store.files)
-    if export:
-        write_text(Path(export), one.exported(export.lower().endswith(".json")), model.store.files)
+    if export and found.layer:
+        head_file = found.layer.exported(export.lower().endswith(".json"))
+        write_text(Path(export), head_file, model.store.files)
         terminal.tell("note", Message("cli.wrote", path=Path(export)))
     destination.send(result)

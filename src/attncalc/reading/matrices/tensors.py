@@ -7,6 +7,7 @@ package whose import takes longer than a small model's whole run.
 import json
 import math
 import mmap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ class TensorFile:
         except (library.SafetensorError, ValueError):
             raise InputError("read.damaged", place, path=path) from None
 
-    def read(self, name: str, rows: list[int] | None = None) -> Array:
+    def read(self, name: str, rows: Sequence[int] | None = None) -> Array:
         entry = self._header[name]
         kind, shape = entry["dtype"], entry["shape"]
         if kind not in _DTYPES:
@@ -59,7 +60,7 @@ class TensorFile:
         if rows is not None:
             if not shape or max(rows) >= shape[0]:
                 raise InputError("model.tensor-shape", tensor=name, shape=shape_text(tuple(shape)))
-            values = values[rows]
+            values = values[np.array(rows)]
         return widened(values) if kind == "BF16" else values
 
     def is_bfloat16(self, name: str) -> bool:

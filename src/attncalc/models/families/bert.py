@@ -1,0 +1,124 @@
+"""BERT, DistilBERT, RoBERTa and XLM-RoBERTa."""
+
+from attncalc.engine.architecture import Architecture, Readout
+from attncalc.engine.problem import Attention, Norm
+from attncalc.models.checkpoint import Settings
+from attncalc.models.families.family import Family, Names, activation, split
+
+
+def _bert(settings: Settings) -> Architecture:
+    settings.require("position_embedding_type", "absolute")
+    bend = activation(settings, "hidden_act", "gelu")
+    return Architecture(
+        *split(settings, settings.count("hidden_size", 768), "num_attention_heads", 12),
+        settings.count("num_hidden_layers", 12),
+        ("qkv", "o", "ffn"),
+        settings.count("intermediate_size", 3072),
+        activation=bend,
+        norm=Norm("layer", settings.number("layer_norm_eps", 1e-12)),
+        norms_first=False,
+        vocabulary=settings.count("vocab_size", 30522),
+        tied=settings.flag("tie_word_embeddings", True),
+        learned_positions=settings.count("max_position_embeddings", 512),
+        token_types=settings.count("type_vocab_size", 2),
+        embedding_norm=True,
+        is_encoder=True,
+        pooler=True,
+        readout=Readout(bend),
+        options=Attention(causal=settings.flag("is_decoder") and settings.flag("is_causal", True)),
+    )
+
+
+def _roberta(settings: Settings) -> Architecture:
+    return _bert(settings)._replace(
+        vocabulary=settings.count("vocab_size", 50265),
+        padding_id=settings.count("pad_token_id", 1, least=0),
+        readout=Readout("gelu"),
+    )
+
+
+def _distilbert(settings: Settings) -> Architecture:
+    bend = activation(settings, "activation", "gelu")
+    return Architecture(
+        *split(settings, settings.count("dim", 768), "n_heads", 12),
+        settings.count("n_layers", 6),
+        ("qkv", "o", "ffn"),
+        settings.count("hidden_dim", 3072),
+        activation=bend,
+        norm=Norm("layer", 1e-12),
+        norms_first=False,
+        vocabulary=settings.count("vocab_size", 30522),
+        tied=settings.flag("tie_word_embeddings", True),
+        learned_positions=settings.count("max_position_embeddings", 512),
+        embedding_norm=True,
+        is_encoder=True,
+        readout=Readout(bend),
+    )
+
+
+_EMBEDDINGS = {
+    "words": "embeddings.word_embeddings",
+    "types": "embeddings.token_type_embeddings",
+    "places": "embeddings.position_embeddings",
+    "first-norm": "embeddings.LayerNorm",
+}
+_CONTEXT = ("max_position_embeddings", 512)
+
+BERT = Family(
+    _bert,
+    Names(
+        "encoder.layer.{}.",
+        {
+            **{name[0]: f"attention.self.{name}" for name in ("query", "key", "value")},
+            "o": "attention.output.dense",
+            "norm1": "attention.output.LayerNorm",
+            "up": "intermediate.dense",
+            "down": "output.dense",
+            "norm2": "output.LayerNorm",
+        },
+        {
+            **_EMBEDDINGS,
+            "readout-hidden": "cls.predictions.transform.dense",
+            "readout-norm": "cls.predictions.transform.LayerNorm",
+            "unembed": "cls.predictions.decoder",
+            "tied-bias": "cls.predictions",
+        },
+    ),
+    _CONTEXT,
+)
+
+ROBERTA = Family(
+    _roberta,
+    BERT.names._replace(
+        outside={
+            **_EMBEDDINGS,
+            "readout-hidden": "lm_head.dense",
+            "readout-norm": "lm_head.layer_norm",
+            "unembed": "lm_head.decoder",
+            "tied-bias": "lm_head",
+        }
+    ),
+    _CONTEXT,
+)
+
+DISTILBERT = Family(
+    _distilbert,
+    Names(
+        "transformer.layer.{}.",
+        {
+            **{name[0]: f"attention.{name}_lin" for name in ("q", "k", "v", "out")},
+            "norm1": "sa_layer_norm",
+            "up": "ffn.lin1",
+            "down": "ffn.lin2",
+            "norm2": "output_layer_norm",
+        },
+        {
+            **_EMBEDDINGS,
+            "readout-hidden": "vocab_transform",
+            "readout-norm": "vocab_layer_norm",
+            "unembed": "vocab_projector",
+            "tied-bias": "vocab_projector",
+        },
+    ),
+    _CONTEXT,
+)
