@@ -20,7 +20,12 @@ SENTENCE = str(HERE.parent / "configs" / "sentence.yaml")
 MODELS = (
     "google-bert/bert-base-uncased",
     "google-bert/bert-base-chinese",
+    "distilbert/distilbert-base-uncased",
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
     "distilbert/distilgpt2",
+    "EleutherAI/pythia-70m",
+    "google-t5/t5-small",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
@@ -239,9 +244,11 @@ def models():
     for name in MODELS:
         text = "The trophy doesn't fit in the suitcase because it is too big."
         text = "奖杯没能塞进手提箱，因为它太大了。" if "chinese" in name else text
-        command = process(ATTNCALC, "model", name, text, "--query", "3")
-        ours, theirs = in_turns(3, command, peer("transformers_heads.py", name, text))
-        report(name.split("/")[1], ours, "transformers", theirs, 1 / 3)
+        target = ["Der Pokal passt nicht in den Koffer."] * ("t5" in name)
+        options = ["--query", "3", *["--target"] * len(target), *target]
+        command = process(ATTNCALC, "model", name, text, *options)
+        ours, theirs = in_turns(3, command, peer("transformers_heads.py", name, text, *target))
+        report(name.split("/")[1], ours, "transformers", theirs, 1 / 4)
 
 
 def main():

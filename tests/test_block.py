@@ -168,3 +168,14 @@ def test_each_norm_has_its_own_list_in_every_layout():
 def test_a_layer_that_reads_the_one_before_stores_no_copy():
     counted = cli("cost", "--json", stdin={"x": [[1, 2, 3]], "layers": 2}).json
     assert counted["bytes"] == 8 * (3 + 2 * (1 + 1 + 3))
+
+
+def test_t5_is_counted_with_both_stacks(folder):
+    (folder / "config.json").write_text('{"model_type": "t5"}')  # the defaults are t5-small's
+    counted = cli("cost", "--model", "config.json", "--tokens", 10, "--json").json
+    assert counted["parameters"] == 60_506_624  # as published with its weights
+    # Six decoder layers keep keys and values of 512 float32 numbers, for two attentions.
+    assert counted["kv_cache_bytes"] == 6 * 2 * 2 * 10 * 512 * 4
+    layer = 6 * 512 * 512 + 2 * 512 * 2048 + 2 * 2 * 10 * 512  # the source's K and V are cached
+    assert counted["decode"]["multiply_adds"] == 6 * layer + 512 * 32128
+    assert "= 60,506,624" in cli("cost", "--model", "config.json", "--explain").prose

@@ -9,16 +9,14 @@ import typer
 
 from attncalc import __version__
 from attncalc.cli import streams
+from attncalc.cli.commands import COMMANDS
 from attncalc.cli.terminal import Terminal
 from attncalc.cli.unconverted import Command, Group
 from attncalc.locales import Language, default_language
 from attncalc.messages import as_input_error
 
 # Only the one that is asked for gets imported and built.
-_COMMANDS = (
-    *("run", "score", "softmax", "mix", "qkv", "multihead", "norm", "positions", "example"),
-    *("grad", "train", "check", "quiz", "cost", "model", "schema"),
-)
+_COMMANDS = [name for group in COMMANDS.values() for name in group]
 
 
 def _print_version(asked: bool) -> None:

@@ -7,10 +7,21 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from attncalc.cli.commands import COMMANDS
 from attncalc.locales import Language, catalogue
 from attncalc.messages import Message
 
 _WIDEST = 80
+_OF_OUTPUT = {
+    "--decimals",
+    "--figures",
+    "--full",
+    "--format",
+    "--json",
+    "--output",
+    "--lang",
+    "--ascii",
+}
 
 
 def _name(parameter: Any) -> str:
@@ -49,8 +60,7 @@ def _wrapped(text: str, width: int) -> Iterator[str]:
     yield line
 
 
-def _columns(rows: list[tuple[str, str]], width: int) -> Iterator[str]:
-    left = max(len(name) for name, _ in rows) + 4
+def _columns(rows: list[tuple[str, str]], left: int, width: int) -> Iterator[str]:
     for name, text in rows:
         for number, line in enumerate(_wrapped(text, max(20, width - left))):
             yield f"  {'' if number else name}".ljust(left) + line
@@ -59,11 +69,16 @@ def _columns(rows: list[tuple[str, str]], width: int) -> Iterator[str]:
 def help_text(command: Any, context: Any, language: Language) -> str:
     name, width = command.name, min(_WIDEST, shutil.get_terminal_size().columns) - 1
     parameters, commands = command.get_params(context), list(getattr(command, "commands", ()))
-    sections: dict[str, list[tuple[str, str]]] = {"argument": [], "option": []}
+    sections: dict[str, list[tuple[str, str]]] = {
+        group: [(other, summary(other, language)) for other in names if other in commands]
+        for group, names in COMMANDS.items()
+    }
+    sections |= {"arguments": [], "options": [], "output": []}
     for parameter in parameters:
-        row = _name(parameter), described(name, parameter, language)
-        sections[parameter.param_type_name].append(row)
-    sections["command"] = [(other, summary(other, language)) for other in commands]
+        kind = (
+            "output" if _OF_OUTPUT.intersection(parameter.opts) else f"{parameter.param_type_name}s"
+        )
+        sections[kind].append((_name(parameter), described(name, parameter, language)))
 
     arguments = [p for p in parameters if p.param_type_name == "argument"]
     usage = [context.command_path, *[language.text("help.word-command")] * bool(commands)]
@@ -75,7 +90,9 @@ def help_text(command: Any, context: Any, language: Language) -> str:
             text = Message(f"help.{key}").text(language)
             lines += ["", *(f"  {line}" for line in _wrapped(text, width - 2))]
     lines += ["", language.text("help.title-example"), f"  {language.text(f'help.try-{name}')}"]
-    for kind in ("command", "argument", "option"):
-        if sections[kind]:
-            lines += ["", language.text(f"help.title-{kind}s"), *_columns(sections[kind], width)]
+    for kind, rows in sections.items():
+        aligned = commands if kind in COMMANDS else [name for name, _ in rows]
+        if rows:
+            left = max(map(len, aligned)) + 4
+            lines += ["", language.text(f"help.title-{kind}"), *_columns(rows, left, width)]
     return "\n".join(lines)

@@ -91,7 +91,7 @@ class Cost:
     def times(self, step: Step) -> int:
         return 1 + self._unbuilt * (step.layer == 2 and step.section != "unembed")
 
-    def _is_in_encoder(self, step: Step) -> bool:
+    def is_in_encoder(self, step: Step) -> bool:
         """Then it is worked once, and has no part in decoding."""
         return step.layer <= self._encoder_layers
 
@@ -115,7 +115,7 @@ class Cost:
     def of(self, step: Step, lengths: Lengths | None = None) -> Figures:
         lengths = lengths or self.lengths
         shape = lengths.rows(step), lengths.columns(step.columns, step)
-        is_worked = not (lengths.decodes and self._is_in_encoder(step))
+        is_worked = not (lengths.decodes and self.is_in_encoder(step))
         cells = lengths.sequences * shape[0] * shape[1] * is_worked
         return Figures(
             shape,
@@ -138,7 +138,7 @@ class Cost:
                 not step.head,
                 *sizes,
                 *held,
-                self._is_in_encoder(step),
+                self.is_in_encoder(step),
             )
             first, count = found.get(key, (step, 0))
             found[key] = first, count + self.times(step)
@@ -200,7 +200,7 @@ class Cost:
                     keys = self.plan[keys.inputs[0]]
                 kept.append((step._replace(columns=keys.columns), step.columns))
         return [
-            (step, axis, self.times(step)) for step, axis in kept if not self._is_in_encoder(step)
+            (step, axis, self.times(step)) for step, axis in kept if not self.is_in_encoder(step)
         ]
 
     def multiply_adds(self, lengths: Lengths) -> int:

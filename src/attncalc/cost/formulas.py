@@ -75,6 +75,8 @@ class Formulas:
 
     def _name(self, step: Step) -> Line:
         title = entry_of(step, self.notation).title()
+        if self.cost.is_in_encoder(step):
+            return self.say("steps.within", section=self.say("cost.encoder"), name=title)
         if step.section != "cross":
             return title
         return self.say("steps.within", section=self.say("steps.section-cross"), name=title)
@@ -95,7 +97,9 @@ class Formulas:
                     shape = [(str(values.size), values.size)]
                 owner = (
                     (*self._name(step), *words(" "))
-                    if part_of(step) == "norms" or step.section == "cross"
+                    if part_of(step) == "norms"
+                    or step.section == "cross"
+                    or cost.is_in_encoder(step)
                     else ()
                 )
                 yield self._line((*owner, *math(symbol)), self._repeats(step, count) + shape)

@@ -39,7 +39,7 @@ class Readout(NamedTuple):
 
     activation: str | None = None  # of a hidden layer with a norm, as BERT has
     scale: float = 1  # of the vectors
-    softcap: float | None = None  # of the logits
+    logit_cap: float | None = None
 
 
 _PLAIN = Readout()

@@ -119,7 +119,7 @@ class Survey(NamedTuple):
             "model": self.model.store.name,
             **({"part": self.model.part} if self.model.part else {}),
             "tokens": list(self.model.queries.labels),
-            **({"memory_tokens": list(self.model.keys.labels)} if self.model.is_cross else {}),
+            **({"key_tokens": list(self.model.keys.labels)} if self.model.is_cross else {}),
             **({} if self.query is None else {"query": self.query + 1}),
             "heads": heads,
             "result": listed(self.weights),

@@ -132,7 +132,7 @@ def _gemma2(settings: Settings) -> Architecture:
         activation=activation(settings, "hidden_activation", "gelu_pytorch_tanh"),
         output_norms=True,
         embedding_scale=model.d_model**0.5,
-        readout=Readout(softcap=of_logits),
+        readout=Readout(logit_cap=of_logits),
         options=model.options._replace(
             scale="auto" if divisor == model.d_head else divisor**-0.5, softcap=of_scores
         ),
