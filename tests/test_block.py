@@ -179,3 +179,8 @@ def test_t5_is_counted_with_both_stacks(folder):
     layer = 6 * 512 * 512 + 2 * 512 * 2048 + 2 * 2 * 10 * 512  # the source's K and V are cached
     assert counted["decode"]["multiply_adds"] == 6 * layer + 512 * 32128
     assert "= 60,506,624" in cli("cost", "--model", "config.json", "--explain").prose
+
+
+def test_a_files_window_leaves_its_cache_whole():
+    problem = {"x": [[1, 2]] * 5, "causal": True, "window": {"left": 1}}
+    assert cli("cost", "--json", stdin=problem).json["kv_cache_bytes"] == 5 * 2 * 8

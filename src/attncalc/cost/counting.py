@@ -25,7 +25,7 @@ class Lengths(NamedTuple):
     decodes: bool = False  # one new token, with the keys and values of the others cached
 
     def kept(self, axis: Axis, step: Step) -> int:
-        """The keys that a cache holds."""
+        """The keys that the newest query sees."""
         left = step.part.window[0]
         return self.of(axis) if left is None else min(self.of(axis), left + 1)
 
@@ -203,6 +203,10 @@ class Cost:
             (step, axis, self.times(step)) for step, axis in kept if not self.is_in_encoder(step)
         ]
 
+    def cached_keys(self, lengths: Lengths, keys: Axis, step: Step) -> int:
+        """A model's cache drops what its window has passed. A file's window is only a mask."""
+        return lengths.kept(keys, step) if self.model else lengths.of(keys)
+
     def multiply_adds(self, lengths: Lengths) -> int:
         return sum(count * self.of(step, lengths).multiply_adds for step, count in self.groups)
 
@@ -215,7 +219,8 @@ class Cost:
         size = BYTES[self.dtype]
         block = min(BLOCK[0], lengths.queries) * min(BLOCK[1], lengths.keys) * size
         cached = sum(
-            n * lengths.kept(keys, step) * step.columns.size for step, keys, n in self.cached
+            n * self.cached_keys(lengths, keys, step) * step.columns.size
+            for step, keys, n in self.cached
         )
         return {
             "tokens": lengths.queries,

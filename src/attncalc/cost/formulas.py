@@ -123,7 +123,7 @@ class Formulas:
             key = step.kind, step.section, step.columns, keys, step.part.window
             counts[key] = step, keys, count + (counts[key][2] if key in counts else 0)
         for step, keys, count in counts.values():
-            kept = lengths.kept(keys, step)
+            kept = self.cost.cached_keys(lengths, keys, step)
             length = ("w" if kept < lengths.of(keys) else self._length(keys), kept)
             width = (
                 self._width(step, lengths)
