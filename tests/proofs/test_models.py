@@ -242,7 +242,7 @@ LONGER = {"factor": 4.0, "original_max_position_embeddings": 32, "rope_theta": 2
 SCALINGS = [
     {"rope_type": "linear", "factor": 4.0},
     {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0, **LONGER},
-    {"rope_type": "yarn", **LONGER},
+    {"rope_type": "yarn", "attn_factor": 0.9, **LONGER},
     {"rope_type": "yarn", "mscale": 0.7, "mscale_all_dim": 2.0, "truncate": False, **LONGER},
     {"rope_type": "yarn", "attention_factor": 1.5, "beta_fast": 4, "beta_slow": 2, **LONGER},
 ]

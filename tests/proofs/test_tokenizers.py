@@ -87,13 +87,14 @@ def test_the_other_families(tmp_path, family, name, files, config):
     ],
     ids=str,
 )
-def test_llamas_prefix_space(tmp_path, config):
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_llamas_prefix_space(tmp_path, config, family):
     pieces = ["<unk>", "<s>", "</s>", "▁", "▁T", *sorted(set(SAMPLE) - {" "})]
     tokenizer = Tokenizer(models.BPE({p: i for i, p in enumerate(pieces)}, [("▁", "T")]))
     spaces = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
     tokenizer.normalizer = normalizers.Sequence(spaces)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    write(tmp_path, config={"model_type": "llama"}, tokenizer_config=config)
+    write(tmp_path, config={"model_type": family}, tokenizer_config=config)
     assert_same_tokens(tmp_path)
 
 

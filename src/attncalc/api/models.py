@@ -54,8 +54,9 @@ def model(
     from attncalc.models.views import Findings, Request
 
     for argument, number in {"predict": predict, "layer": layer, "head": head}.items():
-        if number is not None and not (hasattr(number, "__index__") and number > 0):
-            raise InputError("read.not-at-least", key=argument, text=number, least=1)
+        is_whole = hasattr(number, "__index__") and not isinstance(number, bool)
+        if number is not None and not (is_whole and number > 0):
+            raise InputError("read.not-at-least", key=argument, text=repr(number), least=1)
     for argument, words in {"text": text or "", "pair": pair, "target": target}.items():
         if not isinstance(words, str | None):
             raise InputError("api.not-text", key=argument)

@@ -13,7 +13,11 @@ from attncalc.reading.matrices.tensors import TensorFile
 from attncalc.text import shape_text
 
 _PREFIXES = ("", "bert.", "distilbert.", "roberta.", "transformer.", "gpt_neox.", "model.")
-_OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNorm.beta"}
+_OTHER_NAMES = {
+    "LayerNorm.weight": "LayerNorm.gamma",
+    "LayerNorm.bias": "LayerNorm.beta",
+    "embed_out.weight": "lm_head.weight",
+}
 
 
 class Settings:
@@ -92,7 +96,7 @@ class Tensors:
 
     def stored_name(self, name: str) -> str | None:
         ending = ".".join(name.split(".")[-2:])
-        spellings = (name, name.removesuffix(ending) + _OLD_NAMES.get(ending, ending))
+        spellings = (name, name.removesuffix(ending) + _OTHER_NAMES.get(ending, ending))
         index = self._index()
         return next((p + n for p in _PREFIXES for n in spellings if p + n in index), None)
 

@@ -30,6 +30,7 @@ _CLASS_OF_FAMILY = {
     "qwen3": "Qwen2Tokenizer",
     "t5": "T5Tokenizer",
 }
+_STATED_CLASS_IS_IGNORED = ("mistral", "qwen2")  # many of them name Llama's
 
 
 def tokenizers_library() -> Any:
@@ -218,6 +219,8 @@ def load_tokenizer(store: Store, model: Settings) -> Any:
     config.require("auto_map")
     config.require("fix_mistral_regex", False)
     stated = config.values.get("tokenizer_class") or model.values.get("tokenizer_class")
+    if whole and model.values["model_type"] in _STATED_CLASS_IS_IGNORED:
+        stated = None
     usual = _CLASS_OF_FAMILY.get(model.values["model_type"], "")
     if not whole and model.values["model_type"] in ("bert", "gpt2", "llama"):
         usual = "BertTokenizer" if path.name == "vocab.txt" else "GPT2Tokenizer"

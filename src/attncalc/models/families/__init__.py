@@ -44,6 +44,7 @@ def described(name: str, files: list[Path]) -> tuple[Architecture, object]:
         settings = Settings((store := Store(name)).config(), f"{name}/config.json")
         files += store.files
     # RoPE changes no count, so none of its settings is refused.
-    settings.values |= {"rope_scaling": None, "rope_parameters": None, "rotary_pct": 1}
+    settings.values |= {"rope_scaling": None, "rope_parameters": None}
+    settings.values |= {"rotary_pct": 1, "partial_rotary_factor": 1}
     stored_as = settings.values.get("dtype") or settings.values.get("torch_dtype")
     return family_of(settings).architecture(settings), stored_as

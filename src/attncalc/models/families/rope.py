@@ -14,7 +14,8 @@ _BY_KIND = {
     "llama3": ("factor", _LENGTH, "low_freq_factor", "high_freq_factor"),
     "yarn": (
         *("factor", _LENGTH, "beta_fast", "beta_slow", "truncate"),
-        *("attention_factor", "mscale", "mscale_all_dim", "finetuned"),
+        *("attention_factor", "mscale", "mscale_all_dim"),
+        *("finetuned", "attn_factor"),  # `transformers` passes over these
     ),
 }
 
@@ -64,19 +65,21 @@ def rope(settings: Settings, d_head: int, base: float, fraction: float | None = 
     if not isinstance(values := settings.values.get(name) or {}, dict):
         raise settings.unhandled(name)
     kind = str(values.get("rope_type", values.get("type", "default")))
-    if kind not in _BY_KIND or not set(values) <= {*_ALWAYS, *_BY_KIND[kind]}:
+    if kind not in _BY_KIND:
         raise settings.unhandled(name)
+    for key in (key for key in values if key not in (*_ALWAYS, *_BY_KIND[kind])):
+        raise settings.unhandled(f"{name}.{key}", str(values[key]))
     own = Settings(values, settings.file)
     if fraction is None:
         for holder in (settings, own):
             holder.require("partial_rotary_factor", 1)
-    width = int(d_head * min(2, own.positive("partial_rotary_factor", fraction or 1)))
+    share = own.positive("partial_rotary_factor", fraction or 1)
+    width = int(d_head * min(2, share))
     if width % 2 or not 0 < width <= d_head:
-        is_whole = width == d_head
-        raise settings.unhandled(
-            "head_dim" if is_whole else "partial_rotary_factor",
-            width if is_whole else width / d_head,
-        )
+        if width == d_head:
+            raise settings.unhandled("head_dim", width)
+        is_own = "partial_rotary_factor" in values
+        raise settings.unhandled("partial_rotary_factor" if is_own else "rotary_pct", share)
     if (base := own.positive("rope_theta", base)) <= 1 and kind == "yarn":
         raise own.unhandled("rope_theta", base)
     return Rope(base, width if width < d_head else None, _scaling(kind, own, settings))
