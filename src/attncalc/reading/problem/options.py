@@ -142,7 +142,7 @@ class OptionReader:
             raise fields.key("sinks").error("problem.clash", key="normalize: sum", other="sinks")
         values = self.shapes.grid(fields, "sinks").values
         if values.size not in (1, self.heads) or max(values.shape, default=1) != values.size:
-            shape = shape_text(values.shape)
+            shape = shape_text(np.atleast_2d(values).shape)
             raise fields["sinks"].error("problem.sink-count", shape=shape, heads=self.heads)
         return values.ravel()
 

@@ -206,7 +206,7 @@ def _with_position_ids(problem: Problem, fields: Fields, shapes: Shapes) -> Prob
     if "position_ids" not in fields:
         return problem
     if problem.positions not in ("sinusoidal", *ROPE_PAIRINGS):
-        raise fields.needs("position_ids", "positions")
+        raise fields.key("position_ids").error("problem.position-ids-unused")
     count = len(problem.tokens if problem.positions == "sinusoidal" else problem.key_tokens)
     grid = shapes.grid(fields, "position_ids")
     if grid.values.ndim == 2 and grid.values.shape[1] == count > 1:
