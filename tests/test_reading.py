@@ -517,3 +517,8 @@ def test_any_damaged_example_gives_a_result_or_a_clear_error(path, data):
 
 def test_a_latex_matrix_that_is_commented_out():
     assert cli("run", stdin="x: %\\begin{bmatrix}").status == 2
+
+
+def test_bare_token_vectors_are_pointed_to_x(folder):
+    (folder / "words.yaml").write_text("Your: [1, 2]\njourney: [3, 4]\n")
+    assert "under a line `x:`" in " ".join(cli("run", "words.yaml").err.split())

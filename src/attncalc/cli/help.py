@@ -46,6 +46,8 @@ def described(command: str, parameter: Any, language: Language) -> str:
     key = f"{command}-{name}" if f"{command}-{name}" in catalogue("help") else name
     text = language.text(f"help.{key}")
     choices = parameter.metavar == "NAME" and not is_argument and parameter.help
+    if choices and all(choice in text for choice in choices.split(", ")):
+        return text
     return language.text("help.choices", text=text, names=choices) if choices else text
 
 

@@ -72,6 +72,9 @@ class Fields:
         if owners and owners[0] and (is_plain or owners[0] in ("feed_forward", "norm")):
             return key.error("read.belongs-with", key=key.text, owner=owners[0])
         error = key.error("read.unknown-key", key=key.text[:40])
+        lists = [folded(k.text) for k, v in self.node.pairs if not isinstance(v, Scalar | Entries)]
+        if parent == "problem" and sum(k not in names for k in lists) > max(1, len(lists) / 2):
+            return error.suggest("read.under-x")
         if name := nearest(wanted, names):
             return error.suggest("read.nearest", name=names[name])
         return error.suggest("read.choices", names=", ".join(self.keys))

@@ -21,7 +21,9 @@ def stopping_at(
     if numbers:
         source = o.argument("FILE | NUMBER...")
     names = o.ALL_FORMATS if pictures else (*o.TEXT_FORMATS, "mechanism")
-    formats = o.one_of("--format", o.TEXT_FORMATS if name == "grad" else names, "svg lines")
+    formats = o.one_of(
+        "--format", (*o.TEXT_FORMATS, "svg") if name == "grad" else names, "svg lines"
+    )
 
     def command(
         ctx: typer.Context,

@@ -1,7 +1,8 @@
+from attncalc.cli import options as o
 from attncalc.cli import streams
 
 
-def command() -> None:
+def command(lang: o.Lang = None) -> None:
     from attncalc.reading.problem.schema import schema_text
 
     streams.write(schema_text())

@@ -1,4 +1,4 @@
-"""The ops of the backward pass. `backward.py` says which of them each forward op needs.
+"""The ops of the backward pass. `derivatives.py` says which of them each forward op needs.
 
 They work whole matrices, never some rows alone.
 """
