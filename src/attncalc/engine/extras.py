@@ -1,7 +1,6 @@
 """The steps that a plan has only when they are asked for."""
 
 from attncalc.engine import kinds
-from attncalc.engine.backward import backward
 from attncalc.engine.kinds import Kind
 from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.probes import Jacobian, LogSumExp
@@ -37,6 +36,8 @@ def with_jacobians(plan: Plan, row: int) -> Plan:
 def with_every_extra(problem: Problem, plan: Plan, row: int | None = None) -> Plan:
     """All that the problem allows, for reading what someone else has worked."""
     if problem.objective and not problem.objective.fault:
+        from attncalc.engine.backward import backward
+
         plan = backward(problem, plan).plan
     if row is not None or len(problem.tokens) == 1:
         plan = with_jacobians(plan, row or 0)

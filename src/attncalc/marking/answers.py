@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import Array, Plan, Problem, Step
-from attncalc.engine.backward import required_objective
 from attncalc.engine.ops.linear import Average
 from attncalc.engine.problem import NO_ATTENTION
 from attncalc.messages import InputError, Place
@@ -233,6 +232,8 @@ class AnswerReader:
     def _gradients(self, wanted: str) -> list[Step]:
         """By symbol, as dQ or dW_V."""
         if wanted == "loss" or re.match(r"grad\.|d[qkvx]$|d_?w_?[qkvo]$", wanted):
+            from attncalc.engine.backward import required_objective
+
             required_objective(self.problem)
         wanted = {"delta": "δ"}.get(wanted, folded(wanted))
         found = [s for s in self.plan if s.gradient_of and folded(s.kind.symbol) == wanted]

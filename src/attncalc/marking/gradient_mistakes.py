@@ -108,6 +108,5 @@ def _others(plan: Plan) -> Iterator[Guess]:
 
 
 def gradient_mistakes(plan: Plan) -> Iterator[Guess]:
-    if any(step.gradient_of for step in plan):
-        for family in (_softmaxes, _scales, _transposes, _sums, _others):
-            yield from family(plan)
+    for family in (_softmaxes, _scales, _transposes, _sums, _others):
+        yield from family(plan)

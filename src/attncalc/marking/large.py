@@ -11,7 +11,6 @@ from attncalc.engine import Arithmetic, Array, Plan, Step, evaluate
 from attncalc.engine.kinds import Kind
 from attncalc.engine.ops.copies import Given
 from attncalc.engine.plan import Axis, row_by_row
-from attncalc.engine.tiled import fuse
 from attncalc.marking.answers import Answer
 from attncalc.marking.diagnosis import Detective, Diagnosis
 from attncalc.marking.precision import distance, precision_of
@@ -59,6 +58,8 @@ def is_large(plan: Plan, answers: Mapping[str, Answer]) -> bool:
 
 
 def _worked(plan: Plan, kept: set[str]) -> Reworker:
+    from attncalc.engine.tiled import fuse
+
     fused = fuse(plan, kept, above=TILED_ABOVE)
     require_affordable(fused, Arithmetic(), set(), copies=2)
     return Reworker(fused, evaluate(fused, Arithmetic()).values)

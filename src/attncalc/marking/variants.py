@@ -13,7 +13,6 @@ from attncalc.engine.ops.positions import Rotate, Sinusoid
 from attncalc.engine.ops.weights import Softmax
 from attncalc.engine.problem import Projection
 from attncalc.marking.block_mistakes import block_mistakes
-from attncalc.marking.gradient_mistakes import gradient_mistakes
 from attncalc.marking.operations import Altered
 from attncalc.marking.option_mistakes import option_mistakes
 from attncalc.marking.rewrites import (
@@ -318,6 +317,9 @@ def variants(plan: Plan) -> Iterator[Guess]:
         _positions,
         option_mistakes,
         block_mistakes,
-        gradient_mistakes,
     ):
         yield from family(plan)
+    if any(step.gradient_of for step in plan):
+        from attncalc.marking.gradient_mistakes import gradient_mistakes
+
+        yield from gradient_mistakes(plan)
