@@ -1,3 +1,4 @@
+from attncalc.cli import options as o
 from attncalc.cli.commands.run import stopping_at
 
-command = stopping_at("grad", without=("tile", "jacobian"))
+command = stopping_at("grad", formats=(*o.TEXT_FORMATS, "svg"), without=("tile", "jacobian"))

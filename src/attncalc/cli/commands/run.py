@@ -13,17 +13,13 @@ from attncalc.messages import InputError
 def stopping_at(
     name: str,
     numbers: bool = False,
-    pictures: bool = True,
+    formats: tuple[str, ...] = o.ALL_FORMATS,
     without: tuple[str, ...] = ("jacobian",),
 ) -> Callable[..., None]:
     """With `numbers`, the arguments may be a row of scores. `without` are options that it lacks."""
     source = o.argument("FILE")
     if numbers:
         source = o.argument("FILE | NUMBER...")
-    names = o.ALL_FORMATS if pictures else (*o.TEXT_FORMATS, "mechanism")
-    formats = o.one_of(
-        "--format", (*o.TEXT_FORMATS, "svg") if name == "grad" else names, "svg lines"
-    )
 
     def command(
         ctx: typer.Context,
@@ -45,7 +41,7 @@ def stopping_at(
         temperature: o.Temperature = None,
         offset: o.Offset = None,
         layout: o.Layout = None,
-        format_name: Annotated[o.Text, formats] = None,
+        format_name: Annotated[o.Text, o.one_of("--format", formats, "svg lines")] = None,
         as_json: o.Json = False,
         output: o.OutputFile = None,
         lang: o.Lang = None,
