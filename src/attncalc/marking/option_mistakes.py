@@ -1,4 +1,4 @@
-"""The usual mistakes with sinks, T5's bias, a norm on each head, and RoPE's options."""
+"""The usual mistakes with sinks, T5's bias, a norm on each head, and RoPE's width and scaling."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,7 +8,7 @@ from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.copies import Columns, Same
 from attncalc.engine.ops.norms import Standardize
-from attncalc.engine.ops.positions import Relative, Rotate, Sinusoid
+from attncalc.engine.ops.positions import Relative, Rotate
 from attncalc.engine.ops.weights import Softmax, SoftmaxWithSink
 from attncalc.engine.problem import RopeScaling
 from attncalc.marking.rewrites import USUAL, Guess, Instead, followed_by, instead, sibling
@@ -94,7 +94,4 @@ def option_mistakes(plan: Plan) -> Iterator[Guess]:
             s._replace(op=op.but(scaling=scaled(op.scaling))) for s, op in turns if op.scaling
         ]
         yield Guess("rope-scaling", change, USUAL, {}, sentence)
-    waves = [(step, step.op) for step in plan if isinstance(step.op, Rotate | Sinusoid)]
-    counted = [step._replace(op=op.but(ids=None)) for step, op in waves if op.ids is not None]
-    yield Guess("no-position-ids", counted, USUAL)
     yield from _head_norms(plan)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import log
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -304,6 +304,8 @@ def _positions(plan: Plan) -> Iterator[Guess]:
 
     mixes = [(mix, sibling(plan, mix, "k_rotated")) for mix in _of(plan, linear.Mix)]
     yield Guess("rope-on-values", [instead(mix, mixed(keys)) for mix, keys in mixes if keys], USUAL)
+    placed = [step for step in waves if cast(Rotate | Sinusoid, step.op).ids is not None]
+    yield Guess("no-position-ids", [s._replace(op=s.op.but(ids=None)) for s in placed], USUAL)
 
 
 def variants(plan: Plan) -> Iterator[Guess]:
