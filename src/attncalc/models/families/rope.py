@@ -67,8 +67,9 @@ def rope(settings: Settings, d_head: int, base: float, fraction: float | None = 
     kind = str(values.get("rope_type", values.get("type", "default")))
     if kind not in _BY_KIND:
         raise settings.unhandled(name)
-    for key in (key for key in values if key not in (*_ALWAYS, *_BY_KIND[kind])):
-        raise settings.unhandled(f"{name}.{key}", str(values[key]))
+    for key, value in values.items():
+        if key not in (*_ALWAYS, *_BY_KIND[kind]):
+            raise settings.unhandled(f"{name}.{key}", str(value))
     own = Settings(values, settings.file)
     if fraction is None:
         for holder in (settings, own):
