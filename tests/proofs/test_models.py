@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from support import ROOT, cli, close, shell
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -296,6 +296,18 @@ def test_each_familys_predictions(tmp_path, family, tied):
     found = cli("model", tmp_path, f"{TEXT} [MASK]", "--predict", 4, "--json").json["predictions"]
     assert_predicts(found, forward(tmp_path, [*IDS, 6], with_head=True).logits[0, -1])
     assert [one["token"] for one in found] == [WORDS[one["id"]] for one in found]
+
+
+@pytest.mark.parametrize("name", ["embed_out.weight", "lm_head.weight"])
+def test_either_name_of_gpt_neoxs_head(tmp_path, name):
+    checkpoint(tmp_path, "gpt_neox", with_head=True, tie_word_embeddings=False)
+    expected = forward(tmp_path, IDS, with_head=True).logits[0, -1]
+    tensors = load_file(tmp_path / "model.safetensors")
+    (head,) = (key for key in tensors if not key.startswith("gpt_neox."))
+    tensors[name] = tensors.pop(head)
+    (tmp_path / "model.safetensors").unlink()  # the loaded tensors may be mapped to it
+    save_file(tensors, tmp_path / "model.safetensors")
+    assert_predicts(attncalc.model(tmp_path, TEXT, predict=4).predictions, expected)
 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
