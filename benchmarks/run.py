@@ -134,6 +134,39 @@ def marking():
     report("check, every step of 12 heads × 128 × 64", steps, "attncalc run", run, 8)
 
 
+def teaching():
+    """Each student has an exercise of their own, but past the 1,000 that `quiz` sets at most."""
+    import zipfile
+
+    import yaml
+
+    def week(students):
+        folder = Path(f"week{students}")
+        exercises = min(students, 1000)
+        quiz = ("quiz", "--topic", "causal", "--seed", "7", "--json", "--output", folder)
+        process(ATTNCALC, *quiz, "--count", str(exercises))()
+        paths = sorted(folder.glob("*.json"))
+        lines = ["Identifier,Full name,Status,Grade,Maximum Grade,Changeable,Last modified (grade)"]
+        with zipfile.ZipFile(f"{folder}.zip", "w") as download:
+            for number in range(students):
+                path = paths[number % exercises]
+                key = yaml.safe_load((folder / "keys" / f"{path.stem}.yaml").read_text("utf-8"))
+                work = json.loads(path.read_text("utf-8")) | key | {"student": {"id": number}}
+                if number % 3 == 1:
+                    work["answers"]["scaled"] = work["answers"]["scores"]
+                work["answers"]["context"][1][0] += 0.25 * (number % 3 == 2)
+                download.writestr(f"S_{number}_assignsubmission_file/a.json", json.dumps(work))
+                lines.append(f"Participant {number},S,,,10,Yes,-")
+        Path(f"{folder}.csv").write_text("\n".join(lines))
+        options = ("--roster", f"{folder}.csv", "--gradebook", f"marks{students}.csv")
+        options += ("--feedback", "back.zip", "--format", "html")
+        return process(ATTNCALC, "check", folder, f"{folder}.zip", *options, statuses=(1,))
+
+    small, large, run = in_turns(2, week(300), week(3000), process(ATTNCALC, "run", SENTENCE))
+    report("A Moodle week of 300, with gradebook and HTML feedback", small, "attncalc run", run, 20)
+    report("The same for 3,000", large, "that of 300", small, 12)
+
+
 def assertions():
     import contextlib
 
@@ -302,7 +335,7 @@ def main():
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
     # `decoding` reports this process's own peak memory, so it comes first.
-    groups = [decoding, homework, marking, assertions, documents]
+    groups = [decoding, homework, marking, teaching, assertions, documents]
     groups += [long, kernel, memory, reading, pages, models]
     everything = {group.__name__: group for group in groups}
     if unknown := set(sys.argv[1:]) - set(everything):

@@ -85,6 +85,7 @@ class Document(NamedTuple):
     blocks: list[Block]
     is_worksheet: bool = False  # it is set compactly, with a new page for each title
     saves: Mapping[str, Any] | None = None  # the problem file that a page adds typed answers to
+    choices: tuple["Document", ...] = ()  # the worksheets of which a student's number picks one
 
 
 def in_sequence(blocks: list[Block]) -> list[Block]:

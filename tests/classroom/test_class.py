@@ -107,7 +107,7 @@ def test_a_zip_is_read_within_limits(folder, monkeypatch):
     rows, outcome = marks(folder, "own.yaml", "all.zip")
     assert [row["status"] for row in rows.values()] == ["correct", "unreadable", "correct"]
     assert "5.0 MB" in outcome.err and "__MACOSX" in outcome.err
-    assert sorted(p.name for p in folder.iterdir()) == ["all.zip", "marks.csv", "own.yaml"]
+    assert sorted(p.name for p in folder.glob("[!.]*")) == ["all.zip", "marks.csv", "own.yaml"]
     monkeypatch.setattr(limits, "SUBMISSIONS", 2)
     assert "more than 2 submissions" in cli("check", "own.yaml", "all.zip").err
 

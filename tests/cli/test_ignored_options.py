@@ -46,6 +46,9 @@ VALUES = {
     "--norm": "rms",
     "--biases": "qkv",
     "--model": "no-such-folder/config.json",
+    "--roster": "no-such-roster.csv",
+    "--column": "Week",
+    "--out-of": "7",
     "--gradebook": "marks.csv",
     "--feedback": "reports",
 }

@@ -34,7 +34,8 @@ def test_no_line_of_a_catalogue_is_lost(path):
 
 
 def test_every_key_in_the_source_has_its_sentence():
-    used = set(re.findall(rf'"((?:{AREAS})\.[a-z-]+)(?<!-)"', SOURCE)) - {"model.safetensors"}
+    used = set(re.findall(rf'"((?:{AREAS})\.[a-z-]+)(?<!-)"', SOURCE))
+    used = {key for key in used if not key.endswith((".safetensors", ".html", ".css", ".js"))}
     used |= {
         f"mistakes.{name}" for name in (*COMMON, *re.findall(r'Cause\(\s*"([a-z0-9-]+)"', SOURCE))
     }
@@ -60,7 +61,9 @@ def test_each_mistake_has_a_short_name():
 
 def test_textbook_terms():
     shown = cli("run", SENTENCE, "--explain", "--causal", "--heads", 2, "--lang", "zh").out
-    terms = "打分 缩放 归一化 加权混合 查询 键 值 注意力权重 权重参数 上下文向量 多头 因果掩码"
+    terms = (
+        "注意力分数 缩放 归一化 加权求和 查询 键 值 注意力权重 权重参数 上下文向量 多头 因果掩码"
+    )
     assert [term for term in terms.split() if term not in shown] == []
 
 

@@ -1,5 +1,6 @@
 """The files that a class handed in, from a folder or a zip. Each submission has its own limits."""
 
+import codecs
 import io
 import os
 import re
@@ -21,6 +22,7 @@ from attncalc.text import size_text
 PROBLEM_SUFFIXES = (".yaml", ".yml", ".json")
 ARRAY_SUFFIXES = (".npz", ".npy")
 ANSWER_SUFFIXES = (*PROBLEM_SUFFIXES, *ARRAY_SUFFIXES)
+FEEDBACK = ".feedback"  # before the suffix of a report's name
 NEVER_TEXT = (".pdf", ".jpg", ".jpeg", ".png", ".heic", ".doc", ".docx", ".xls")
 # Hidden files, those that systems and editors leave, and a project's installed packages.
 _SYSTEM_NAME = re.compile(
@@ -42,6 +44,12 @@ class HandedIn(NamedTuple):
         return PurePosixPath(self.name).suffix.lower()
 
 
+def text_encoding(data: bytes, stated: str | None) -> str | None:
+    """A class's files come from many machines, and --encoding is for those that need it."""
+    has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return None if has_mark or data.decode(errors="ignore").encode() == data else stated
+
+
 def _raise(error: InputError) -> bytes:
     raise error
 
@@ -53,7 +61,7 @@ def system_part(name: str) -> str:
     return "/".join(parts[: next(ends, 0)])
 
 
-def own_folders(files: list[HandedIn]) -> dict[str, str]:
+def _own_folders(files: list[HandedIn]) -> dict[str, str]:
     """By file, the first folder on its way that does not hold every file; or nothing."""
     folders = [PurePosixPath(file.name).parts[:-1] for file in files]
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
@@ -179,7 +187,7 @@ class Collector:
         found = self._own_work(found)
         if deep:
             found = [inner for file in found for inner in self._opened(file)]
-        folders, submissions = own_folders(found), defaultdict(list)
+        folders, submissions = _own_folders(found), defaultdict(list)
         for file in found:
             submissions[file.own_zip or folders[file.name] or file.name].append(file)
         if len(submissions) > limits.SUBMISSIONS:

@@ -1,6 +1,7 @@
-"""The teacher's problems, and which of them a submission answers."""
+"""The teacher's exercises, and which of them a submission answers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -11,47 +12,51 @@ import numpy as np
 
 from attncalc.classroom.collecting import PROBLEM_SUFFIXES
 from attncalc.engine import Arithmetic, Array, Problem, evaluate
-from attncalc.marking import ABOUT_THE_FILE, Marker, Options
-from attncalc.messages import InputError, Message, Place
+from attncalc.locales import catalogue
+from attncalc.marking import UNATTEMPTED, Marker, Options, SheetMarker
+from attncalc.messages import InputError, Message, Place, Progress
 from attncalc.present.givens import given_matrices
 from attncalc.reading.context import Context
-from attncalc.reading.loading import is_saved, load, problem_tree
+from attncalc.reading.keys import ABOUT_THE_FILE
+from attncalc.reading.loading import is_saved, load, problem_tree, questions_of, stated_text
 from attncalc.reading.matrices.reader import MatrixReader
 from attncalc.reading.syntax.decoding import file_error
-from attncalc.reading.syntax.tree import Entries, Node, Scalar
+from attncalc.reading.syntax.tree import Entries, Node
 from attncalc.reading.worksheets import Worksheet
 from attncalc.writing import problem_keys
 
 _LABELS = ("title", "description", "tokens", "memory_tokens", "features", "carry")
 _AS_PRINTED = 1e-4  # a worksheet prints at least four decimals
 _NEAR = 0.05
+_FEWEST_ANSWERS = 4  # fewer fit too many exercises by chance
+
+Numbers = dict[tuple[int, str], Any]  # by question and key
 
 
-def _numbers(problem: Problem) -> dict[str, Any]:
-    return {key: value for key, value in problem_keys(problem).items() if key not in _LABELS}
+def _numbers(problem: Problem, question: int) -> Numbers:
+    keys = problem_keys(problem).items()
+    return {(question, key): value for key, value in keys if key not in _LABELS}
 
 
 def _is_same(first: Array, second: Array) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=_AS_PRINTED)
 
 
-class Question:
-    """What a submission says of the problem that it answers."""
+class Stated:
+    """What a submission says of the exercise that it answers."""
 
     def __init__(self, root: Node | None, context: Context, overrides: Mapping[str, str]) -> None:
-        self.title = ""
-        self.numbers: dict[str, Any] | None = None  # of a problem file
+        self.title = " ".join(stated_text(root, "title").split())
+        self.numbers: Numbers | None = None  # of a problem file
         self.tables: list[Array] = []  # of a worksheet
-        if not isinstance(root, Entries):
-            return
-        if isinstance(title := root.get("title"), Scalar):
-            self.title = " ".join(title.text.split())
-        if isinstance(root, Worksheet):
-            self.tables = [self._table(node, context) for node in root.givens]
-        elif is_saved(root) or self._holds_a_problem(root):
-            self.numbers = {}  # one that cannot be read is like no original
-            with suppress(InputError):
-                self.numbers = _numbers(load(root, context.copy(), overrides).problem)
+        for index, question in enumerate(questions_of(root) if root else ()):
+            if isinstance(question, Worksheet):
+                self.tables += [self._table(node, context) for node in question.givens]
+            elif is_saved(question) or self._holds_a_problem(question):
+                self.numbers = self.numbers or {}  # one that cannot be read is like no original
+                with suppress(InputError):
+                    problem = load(question, context.copy(), overrides).problem
+                    self.numbers |= _numbers(problem, index)
 
     @staticmethod
     def _table(node: Node, context: Context) -> Array:
@@ -60,67 +65,99 @@ class Question:
         return np.zeros(0)
 
     @staticmethod
-    def _holds_a_problem(root: Entries) -> bool:
-        others = {key.text.lower() for key, _ in root.pairs} - {*ABOUT_THE_FILE, *_LABELS}
+    def _holds_a_problem(root: Node) -> bool:
+        keys = {key.text.lower() for key, _ in root.pairs} if isinstance(root, Entries) else set()
+        others = keys - {*ABOUT_THE_FILE, *_LABELS}
         return "answers" in others and len(others) > 1
+
+    @property
+    def has_drawn_title(self) -> bool:
+        """One that `quiz` gave, with a seed and a number."""
+        forms = (re.escape(form) for form in catalogue("quiz")["title"])
+        return any(re.fullmatch(re.sub(r"\\{\w+\\}", ".+", form), self.title) for form in forms)
 
 
 class Original:
-    def __init__(self, marker: Marker) -> None:
-        self.marker, self.name = marker, PurePath(marker.loaded.name).stem
-        self.title = " ".join(marker.problem.title.split())
+    def __init__(self, sheet: SheetMarker) -> None:
+        self.sheet, self.name, self.title = sheet, PurePath(sheet.name).stem, sheet.title
 
     @cached_property
-    def _numbers(self) -> dict[str, Any]:
-        return _numbers(self.marker.problem)
+    def _numbers(self) -> Numbers:
+        each = (_numbers(marker.problem, index) for index, marker in enumerate(self.sheet.markers))
+        return {key: value for numbers in each for key, value in numbers.items()}
 
     @cached_property
     def _tables(self) -> list[Array]:
         """Either way up, since a worksheet follows the problem's layout."""
-        return [m for given in given_matrices(self.marker.plan) for m in (given, given.T)]
+        given = (one for marker in self.sheet.markers for one in given_matrices(marker.plan))
+        return [matrix for one in given for matrix in (one, one.T)]
 
     @cached_property
-    def _exact(self) -> dict[str, Array]:
-        return evaluate(self.marker.plan, Arithmetic()).values
+    def _exact(self) -> dict[Marker, dict[str, Array]]:
+        return {one: evaluate(one.plan, Arithmetic()).values for one in self.sheet.markers}
 
-    def likeness(self, question: Question) -> float | None:
-        """The share of the question's parts that are this problem's; None if it states none."""
-        if question.numbers is not None:
-            keys = self._numbers.keys() | question.numbers.keys()
-            return sum(self._numbers.get(k) == question.numbers.get(k) for k in keys) / len(keys)
-        same = [any(_is_same(table, own) for own in self._tables) for table in question.tables]
+    def likeness(self, stated: Stated) -> float | None:
+        """The share of the stated parts that are this exercise's; None if it states none."""
+        if stated.numbers is not None:
+            keys = self._numbers.keys() | stated.numbers.keys()
+            return sum(self._numbers.get(k) == stated.numbers.get(k) for k in keys) / len(keys)
+        same = [any(_is_same(table, own) for own in self._tables) for table in stated.tables]
         return sum(same) / len(same) if same else None
+
+    def is_other_than(self, stated: Stated) -> bool:
+        """Whether it is another exercise, and not this one with something changed."""
+        likeness = self.likeness(stated)
+        is_titled_otherwise = bool(stated.title) and stated.title != self.title
+        if likeness is None:
+            return is_titled_otherwise and stated.has_drawn_title
+        matrices = {k: v for k, v in (stated.numbers or {}).items() if isinstance(v, list)}
+        shares_none = bool(matrices) and all(self._numbers.get(k) != v for k, v in matrices.items())
+        is_titled_alike = bool(self.title) and stated.title == self.title
+        is_unlike = is_titled_otherwise or shares_none or not likeness
+        return likeness < 1 and is_unlike and not is_titled_alike
 
     def agreement(self, root: Node, context: Context) -> float:
         """The share of these answers that are about right. A zero fits too many problems."""
-        with suppress(InputError), np.errstate(invalid="ignore"):
-            answers = self.marker.reader(context.copy()).read_tree(root)
-            gaps = [
-                np.abs(answer.values - self._exact[key])[
-                    np.isfinite(answer.values) & (answer.values != 0)
-                ]
-                for key, answer in answers.items()
-                if answer.values.shape == self._exact[key].shape
-            ]
-            if len(every := np.concatenate([[], *gaps])) >= 4:
-                return float(np.mean(every < _NEAR))
-        return 0
+        gaps: list[Array] = [np.zeros(0)]
+        parts = self.sheet.answers_by_question(root)
+        for marker, part in zip(self.sheet.markers, parts, strict=True):
+            assert isinstance(part, Node)
+            exact = self._exact[marker]
+            try:
+                answers = marker.reader(context.copy(), forgives_cells=True).read_tree(part)
+            except InputError as error:
+                if error.message.key not in UNATTEMPTED:
+                    raise
+                continue
+            for key, answer in answers.items():
+                if answer.values.shape == exact[key].shape:
+                    telling = np.isfinite(answer.values) & (answer.values != 0)
+                    gaps.append(np.abs(answer.values[telling] - exact[key][telling]))
+        every = np.concatenate(gaps)
+        return float(np.mean(every < _NEAR)) if len(every) >= _FEWEST_ANSWERS else 0
 
 
 def originals_in(
-    folder: Path, context: Context, overrides: Mapping[str, str], options: Options
+    folder: Path,
+    context: Context,
+    overrides: Mapping[str, str],
+    options: Options,
+    progress: Progress,
 ) -> list[Original]:
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise file_error(error, folder) from None
     originals = []
-    for path in (path for path in paths if path.suffix.lower() in PROBLEM_SUFFIXES):
+    for done, path in enumerate(paths):
+        progress(done, len(paths))
+        if path.suffix.lower() not in PROBLEM_SUFFIXES:
+            continue
         own = context.for_another_file()
         root = problem_tree(path, own)
         if isinstance(root, Entries) and is_saved(root) and root.get("problem") is None:
             continue  # marks that were saved beside the problems
-        originals.append(Original(Marker(load(root, own, overrides), options)))
+        originals.append(Original(SheetMarker(root, own, overrides, options)))
     if not originals:
         raise InputError("class.no-originals", path=folder)
     return originals
@@ -131,29 +168,49 @@ def _clear_best(shares: Mapping[Original, float]) -> list[Original]:
     return [best] if shares[best] >= 0.5 and shares[best] - shares[second] >= 0.25 else []
 
 
-def find_original(
-    originals: list[Original], question: Question, name: str, root: Node | None, context: Context
-) -> Original:
-    """By its title, its numbers, its file's name, or last of all by its answers."""
+class Originals:
+    def __init__(self, every: list[Original]) -> None:
+        self.every = every
+        self._by_title = defaultdict[str, list[Original]](list)
+        for one in (one for one in every if one.title):
+            self._by_title[one.title].append(one)
 
-    def clues() -> Iterator[list[Original]]:
-        yield originals
-        yield (titled := [one for one in originals if one.title and one.title == question.title])
-        alike = {one: one.likeness(question) or 0 for one in originals}
-        yield [one for one in titled or originals if alike[one] == 1][:1]
+    def _by_answers(self, root: Node, context: Context) -> list[Original]:
+        shares, errors = dict.fromkeys(self.every, 0.0), []
+        for one in self.every:
+            try:
+                shares[one] = one.agreement(root, context)
+            except InputError as error:
+                errors.append(error)
+        if len(errors) == len(self.every):  # the file is at fault, whichever it answers
+            raise errors[0]
+        if found := _clear_best(shares):
+            place = Place(root.source.name)
+            context.notes.append(Message("class.by-answers", place, exercise=found[0].name))
+        return found
+
+    def _clues(
+        self, stated: Stated, name: str, root: Node | None, context: Context
+    ) -> Iterator[list[Original]]:
+        yield self.every
+        yield (titled := self._by_title.get(stated.title, []))
+        alike = {one: one.likeness(stated) or 0 for one in self.every}
+        yield [one for one in titled or self.every if alike[one] == 1][:1]
+        if stated.has_drawn_title and not titled:
+            raise InputError("class.other-exercise", title=stated.title)
         yield [
-            o
-            for o in originals
-            if re.search(rf"(?i)(?<![^\W_]){re.escape(o.name)}(?![^\W_])", name)
+            one
+            for one in self.every
+            if one.name.lower() in name.lower()
+            and re.search(rf"(?i)(?<![^\W_]){re.escape(one.name)}(?![^\W_])", name)
         ]
         yield _clear_best(alike)
         if root is not None:
-            if found := _clear_best({one: one.agreement(root, context) for one in originals}):
-                place = Place(root.source.name)
-                context.notes.append(Message("class.by-answers", place, exercise=found[0].name))
-            yield found
+            yield self._by_answers(root, context)
 
-    for candidates in clues():
-        if len(candidates) == 1:
-            return candidates[0]
-    raise InputError("class.which-exercise")
+    def find(self, stated: Stated, name: str, root: Node | None, context: Context) -> Original:
+        """By its title, its numbers, its file's name, or last of all by its answers."""
+        for candidates in self._clues(stated, name, root, context):
+            if len(candidates) == 1:
+                return candidates[0]
+        raise InputError("class.which-exercise")

@@ -1,21 +1,17 @@
-"""A class's marks together: the table, the JSON, the gradebook and each student's feedback."""
+"""A class's marks together: the table, the JSON and the gradebook."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
-from attncalc.classroom.grading import FEEDBACK, Submission
+from attncalc.classroom.grading import Submission
+from attncalc.classroom.marks import Marks
+from attncalc.classroom.outcomes import Outcome
 from attncalc.document import Block, Document, Heading, Output, Paragraph, Table
 from attncalc.locales import Language
-from attncalc.marking import Reporter, marking_object, points_text
-from attncalc.messages import Place
-from attncalc.present.display import Display
 from attncalc.reading.keys import FORMAT
 from attncalc.text import words
 
-_LONGEST_NAME = 50  # characters, of up to four bytes each; file systems allow 255 bytes
 _COLUMNS = [
     "student",
     "id",
@@ -28,133 +24,130 @@ _COLUMNS = [
     "mistake",
     "review",
 ]
+_NO_WORK = Submission("")
 
 
-def _commonest(rows: list[Submission]) -> dict[str, int]:
-    return dict(Counter(name for row in rows for name in row.mistakes).most_common())
+def _mistakes(one: Outcome) -> list[str]:
+    return list(dict.fromkeys(name for cause in (one.work or _NO_WORK).mistakes for name in cause))
 
 
-def exit_status(rows: list[Submission]) -> int:
-    return max(2 if row.error else int(bool(row.first_wrong)) for row in rows if row.is_answers)
+def _commonest(outcomes: list[Outcome]) -> dict[str, int]:
+    graded = (one for one in outcomes if one.has_grade)
+    return dict(Counter(name for one in graded for name in _mistakes(one)).most_common())
 
 
-def _points(row: Submission) -> str:
-    return points_text(row.points, row.max_points)
+def exit_status(outcomes: list[Outcome]) -> int:
+    rows = (one.work for one in outcomes if one.work and one.work.is_answers)
+    return max((2 if row.error else int(bool(row.first_wrong)) for row in rows), default=0)
 
 
-def _object(row: Submission, language: Language, hint: bool) -> dict[str, Any]:
-    marked = marking_object(row.marking, hint) if row.marking else {}
-    failed = {"error": row.error.text(language)} if row.error else {}
-    about = ("student", "id", "exercise", "status", "points", "max_points", "review")
-    return {**marked, **failed, **{name: getattr(row, name) for name in about}}
-
-
-def _class_object(rows: list[Submission], language: Language, hint: bool) -> dict[str, Any]:
+def _summary(one: Outcome) -> dict[str, Any]:
     return {
-        "format": FORMAT,
-        "command": "check",
-        "correct": not exit_status(rows),
-        "files": {row.file: _object(row, language, hint) for row in rows if row.is_answers},
-        "other_files": [row.file for row in rows if not row.is_answers],
-        "mistakes": _commonest(rows),
+        "student": one.student,
+        "id": one.id,
+        "exercise": (one.work or _NO_WORK).exercise,
+        "status": one.status,
+        "points": one.points,
+        "max_points": one.max_points,
+        "review": list(one.doubts),
     }
 
 
-def _table_row(row: Submission, is_named_once: bool, language: Language) -> list[str]:
+def outcome_object(one: Outcome, language: Language, hint: bool) -> dict[str, Any]:
+    row = one.work or _NO_WORK
+    marked = row.sheet.as_object(hint) if row.sheet else {}
+    failed = {"error": row.error.text(language)} if row.error else {}
+    return {**marked, **failed, **_summary(one)}
+
+
+def _class_object(marks: Marks, language: Language, hint: bool) -> dict[str, Any]:
+    files = {
+        row.file: outcome_object(one._replace(work=row), language, hint)
+        | {"counts": row is one.work}
+        for one in marks.outcomes
+        for row in (one.work, *one.other_files)
+        if row and row.is_answers
+    }
+    counted = (one.work for one in marks.outcomes if one.work)
+    return {
+        "format": FORMAT,
+        "command": "check",
+        "correct": not exit_status(marks.outcomes),
+        "students": [
+            _summary(one) | {"file": one.work and one.work.file} for one in marks.outcomes
+        ],
+        "files": dict(sorted(files.items())),
+        "other_files": [row.file for row in counted if not row.is_answers],
+        "mistakes": _commonest(marks.outcomes),
+    }
+
+
+def _labels(outcomes: list[Outcome]) -> list[str]:
+    """A name, with the number or else the file where that is needed to tell two apart."""
+    labels = [one.student for one in outcomes]
+    numbers, files = [one.id for one in outcomes], [(o.work or _NO_WORK).file for o in outcomes]
+    for details in (numbers, files):
+        counts = Counter(labels)
+        labels = [
+            label if label and counts[label] == 1 else f"{one.student} {detail}".strip()
+            for label, one, detail in zip(labels, outcomes, details, strict=True)
+        ]
+    return labels
+
+
+def _table_row(one: Outcome, label: str, language: Language) -> list[str]:
+    row = one.work or _NO_WORK
     return [
-        row.student if row.student and is_named_once else f"{row.student} {row.file}".strip(),
-        f"{_points(row)}/{row.max_points}" if row.max_points else "",
-        language.text(f"class.{'blank' if row.is_blank and not row.is_altered else row.status}"),
-        row.first_wrong,
-        ", ".join(language.text(f"short.{name}") for name in row.mistakes),
+        label,
+        f"{one.points_text}/{one.max_points:g}" if one.has_grade and one.max_points else "",
+        language.text(f"class.{'blank' if row.is_blank and not row.is_altered else one.status}"),
+        row.first_wrong if one.has_grade else "",
+        ", ".join(language.text(f"short.{name}") for name in _mistakes(one) if one.has_grade),
     ]
 
 
-def _class_document(rows: list[Submission], language: Language) -> Document:
-    say, (title, common) = language.say, language.texts("class.", "title commonest")
+def _class_blocks(outcomes: list[Outcome], language: Language) -> Iterator[Block]:
+    say = language.say
+    title, review, common = language.texts("class.", "title review commonest")
+    labelled = list(zip(outcomes, _labels(outcomes), strict=True))
+    labelled.sort(key=lambda pair: not pair[0].doubts)
+    yield Heading(1, words(title))
+    doubts = [[label, why.text(language)] for one, label in labelled for why in one.doubts.values()]
+    if doubts:
+        yield Heading(3, words(review))
+        yield Table(review, language.texts("class.", "student why"), doubts, wraps=True)
+        yield Heading(3, say("class.everyone"))
     header = language.texts("class.", "student points status first-wrong mistakes")
-    names = Counter(row.student for row in rows)
-    lines = [_table_row(row, names[row.student] == 1, language) for row in rows]
-    right = sum(row.status == "correct" for row in rows)
-    blocks: list[Block] = [
-        Heading(1, words(title)),
-        Table(title, header, lines, numeric=(1,), wraps=True),
-        Paragraph(say("class.total", right=right, total=len(rows))),
-    ]
-    if any(row.status == "altered" for row in rows):
-        blocks.append(Paragraph(say("class.altered-means"), "note"))
-    if names_to_review := [row.student or row.file for row in rows if row.review]:
-        blocks.append(Paragraph(say("class.to-review", names=", ".join(names_to_review)), "follow"))
-    if counts := _commonest(rows):
+    lines = [_table_row(one, label, language) for one, label in labelled]
+    yield Table(title, header, lines, numeric=(1,), wraps=True)
+    statuses = Counter(one.status for one in outcomes)
+    yield Paragraph(say("class.total", right=statuses["correct"], total=len(outcomes)))
+    if statuses["missing"]:
+        yield Paragraph(say("class.missing-count", count=statuses["missing"]))
+    if doubts:
+        count = sum(bool(one.doubts) for one in outcomes)
+        yield Paragraph(say("class.to-review", count=count), "follow")
+    if counts := _commonest(outcomes):
         lines = [[name, str(n), language.text(f"mistakes.{name}")] for name, n in counts.items()]
-        header = language.texts("class.", "mistakes files meaning")
-        blocks += [Heading(3, words(common)), Table(common, header, lines, (1,), wraps=True)]
-    return Document(title, language.code, blocks)
+        yield Heading(3, words(common))
+        yield Table(common, language.texts("class.", "mistakes files meaning"), lines, (1,), True)
 
 
-def class_output(rows: list[Submission], language: Language, hint: bool) -> Output:
+def class_output(marks: Marks, language: Language, hint: bool) -> Output:
+    title = language.text("class.title")
     return Output(
-        lambda _: _class_document(rows, language), lambda: _class_object(rows, language, hint)
+        lambda _: Document(title, language.code, list(_class_blocks(marks.outcomes, language))),
+        lambda: _class_object(marks, language, hint),
     )
 
 
-def gradebook(rows: list[Submission]) -> list[list[str]]:
+def gradebook(outcomes: list[Outcome]) -> list[list[str]]:
     """It is the same in every language, since programs read it."""
 
-    def line(row: Submission) -> list[str]:
-        first = row.marking and row.marking.first_wrong
-        mistake = "+".join(first.diagnosis.likeliest) if first else ""
-        marks = _points(row), str(row.max_points), row.status, row.first_wrong, mistake
-        return [row.student, row.id, row.file, row.exercise, *marks, "; ".join(row.review)]
+    def line(one: Outcome) -> list[str]:
+        row = one.work or _NO_WORK
+        mistake = "+".join(next(iter(row.mistakes), []))
+        marks = one.points_text, f"{one.max_points:g}", one.status, row.first_wrong, mistake
+        return [one.student, one.id, row.file, row.exercise, *marks, "; ".join(one.doubts)]
 
-    return [_COLUMNS, *map(line, rows)]
-
-
-def _feedback(row: Submission, display: Display, hint: bool) -> Output:
-    language, say = display.language, display.language.say
-
-    def document() -> Document:
-        title = language.text("class.feedback", name=f"{row.student} {row.id}".strip() or row.file)
-        blocks: list[Block] = [Heading(1, words(title))]
-        if not row.marking:
-            blocks.append(Paragraph(say("check.points", points=0, most=row.max_points)))
-        if row.is_altered:
-            blocks.append(Paragraph(say("class.you-altered"), "bad"))
-        if row.error:
-            # Without the folders above it, which are the teacher's own.
-            place = row.error.message.place
-            where = (place or Place(""))._replace(file=PurePosixPath(row.file).name)
-            blocks.append(
-                Paragraph((*words(f"{where}: "), *row.error.message.line(language)), "bad")
-            )
-        if row.marking:
-            marked = Reporter(row.marking, display, hint).document().blocks
-            blocks += [
-                b._replace(level=max(2, b.level)) if isinstance(b, Heading) else b for b in marked
-            ]
-        return Document(title, language.code, blocks)
-
-    about = {"format": FORMAT, "command": "check"}
-    return Output(lambda _: document(), lambda: about | _object(row, language, hint))
-
-
-def _file_name(text: str) -> str:
-    """Its letters, with their accents and combining marks, and its digits."""
-    kept = (
-        c if c == "_" or unicodedata.category(c)[0] in "LMN" else " "
-        for c in unicodedata.normalize("NFC", text)
-    )
-    return "-".join("".join(kept).split())[:_LONGEST_NAME] or "student"
-
-
-def feedback(rows: list[Submission], display: Display, hint: bool) -> Iterator[tuple[str, Output]]:
-    """Each report, with a name for its file that any system accepts."""
-    taken: Counter[str] = Counter()
-    for row in rows:
-        own = f"{row.id} {row.student}".strip() or row.file.removesuffix(
-            PurePosixPath(row.file).suffix
-        )
-        name = _file_name(own)
-        taken[name.casefold()] += 1
-        count = taken[name.casefold()]
-        yield name + f".{count}" * (count > 1) + FEEDBACK, _feedback(row, display, hint)
+    return [_COLUMNS, *map(line, outcomes)]

@@ -1,6 +1,6 @@
 """Where a command's output goes, and in which format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,13 +94,24 @@ class Destination:
         takes, size = self.format.takes, self.format.bytes_per_cell
         return Audience("result" if takes == "result" else "steps", size, not self.format.is_array)
 
-    def send_each(
-        self, folder: Path, outputs: Iterable[tuple[str, Output]], inputs: list[Path]
-    ) -> None:
-        files.make_folder(folder)
-        for name, output in outputs:
-            text = render(output, self.format.name, Medium(self.terminal.ascii_only, width=80))
-            files.write_text(folder / (name + self.format.suffixes[0]), text, inputs)
+    def send_each(self, path: Path, outputs: list[tuple[str, Output]], inputs: list[Path]) -> None:
+        """Into a folder, or a zip."""
+        medium, contents = Medium(self.terminal.ascii_only, width=80), {}
+        with self.terminal.progress_bar() as bar:
+            for done, (stem, output) in enumerate(outputs):
+                bar(done, len(outputs))
+                name, text = (
+                    stem + self.format.suffixes[0],
+                    render(output, self.format.name, medium),
+                )
+                contents[name] = files.encoded(Path(name), text)
+        if files.is_zip_name(str(path)):
+            files.write_zip(path, contents, inputs)
+            return
+        files.refuse_inputs((path / name for name in contents), inputs)
+        files.make_folder(path)
+        for name, content in contents.items():
+            files.write_bytes(path / name, content)
 
     def send(self, output: Output) -> None:
         if self.path and self.format.is_array:

@@ -31,7 +31,7 @@ def _draft_of(target: Path) -> Path:
     return target.with_name(f".{target.name[:50]}.{os.getpid()}.tmp")
 
 
-def _is_plain_file(path: Path) -> bool:
+def is_plain_file(path: Path) -> bool:
     """Or will be one, as opposed to a pipe, a device or the shell's own redirection."""
     return _descriptor(path) is None and (path.is_file() or not path.exists())
 
@@ -76,7 +76,7 @@ def require_writable(files: Mapping[str, str | None], folder: str | None = None)
             path, real = Path(name), Path(os.path.realpath(name))
             if path.is_dir():
                 raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-            if not _is_plain_file(path):
+            if not is_plain_file(path):
                 continue
             if real in taken:
                 raise InputError(
@@ -106,7 +106,7 @@ def write_file(
 ) -> None:
     refuse_input(path, inputs)
     with _writing(path):
-        if _is_plain_file(path):
+        if is_plain_file(path):
             _replace(path, write)
             return
         content, descriptor = io.BytesIO(), _descriptor(path)  # a pipe cannot be sought in
@@ -116,14 +116,33 @@ def write_file(
             stream.write(content.getbuffer())
 
 
+def write_bytes(path: Path, content: bytes, inputs: Iterable[Path] = ()) -> None:
+    write_file(path, lambda stream: stream.write(content), inputs)
+
+
 def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
-    write_file(path, lambda stream: stream.write(_encoded(path, text)), inputs)
+    write_bytes(path, encoded(path, text), inputs)
 
 
-def _encoded(path: Path, text: str) -> bytes:
+def encoded(path: Path, text: str) -> bytes:
     # Excel reads a CSV file as UTF-8 only if it starts with this mark.
     mark = "\ufeff" * (path.suffix.lower() == ".csv" and not text.isascii())
     return (mark + text).encode(errors="backslashreplace")
+
+
+def is_zip_name(name: str) -> bool:
+    return name.lower().endswith(".zip") and not os.path.isdir(name)  # noqa: PTH112 (never raises)
+
+
+def write_zip(path: Path, contents: Mapping[str, bytes], inputs: Iterable[Path]) -> None:
+    import zipfile
+
+    def write(stream: BinaryIO) -> None:
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in contents.items():
+                archive.writestr(name, content)
+
+    write_file(path, write, inputs)
 
 
 def make_folder(folder: Path) -> None:
@@ -132,17 +151,28 @@ def make_folder(folder: Path) -> None:
 
 
 def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
-    for source in inputs:
-        with suppress(OSError):
-            if path.is_file() and path.samefile(source):
-                raise InputError("cli.over-input", path=path)
+    refuse_inputs([path], inputs)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if path.is_file():
+            return (found := path.stat()).st_dev, found.st_ino
+    return None
+
+
+def refuse_inputs(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
+    existing = {identity: path for path in paths if (identity := _identity(path))}
+    for source in inputs if existing else ():
+        if (identity := _identity(source)) and identity in existing:
+            raise InputError("cli.over-input", path=existing[identity])
 
 
 def write_new_files(folder: str, files: Mapping[Path, str]) -> None:
     """All of them, or none if one exists and differs: it may hold someone's answers by now."""
     with _writing(folder):
         for path, text in files.items():
-            if path.exists() and path.read_bytes() != _encoded(path, text):
+            if path.exists() and path.read_bytes() != encoded(path, text):
                 raise InputError("quiz.exists", path=path)
     for path in files:
         make_folder(path.parent)

@@ -61,6 +61,13 @@ def one_of(name: str, choices: tuple[str, ...], unlisted: str = "") -> Any:
     )
 
 
+def several_of(name: str, choices: tuple[str, ...]) -> Any:
+    option = one_of(name, choices)
+    parse = option.callback
+    option.callback = lambda texts: [parse(text) for text in texts or ()]
+    return option
+
+
 def text(name: str, metavar: str) -> Any:
     return typer.Option(name, metavar=metavar)
 

@@ -59,6 +59,10 @@ class Language:
         """Such as a table's header. The names are parted by spaces."""
         return [self.text(prefix + name) for name in names.split()]
 
+    def unfilled(self, area: str) -> dict[str, str]:
+        """An area's sentences with their `{arguments}` still in them, for a page's script."""
+        return {name: pair[LANGUAGES.index(self.code)] for name, pair in catalogue(area).items()}
+
 
 ENGLISH = Language()
 IN_PYTHON = Language(in_python=True)

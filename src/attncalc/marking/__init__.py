@@ -1,7 +1,7 @@
 """Marking a learner's or a program's answers. Other packages import only these names."""
 
 from attncalc.marking.answers.batches import mark_items
-from attncalc.marking.answers.reader import ABOUT_THE_FILE, Answer, AnswerReader
+from attncalc.marking.answers.reader import Answer, AnswerReader
 from attncalc.marking.answers.submissions import Marker, Options
 from attncalc.marking.mark import Mark, Marking, MarkScheme, common_mistake
 from attncalc.marking.points import blanks, points, points_text, steps_to_work
@@ -10,19 +10,22 @@ from attncalc.marking.report_json import marking_object
 from attncalc.marking.rule.accept import Fixed
 from attncalc.marking.rule.precision import distance
 from attncalc.marking.rule.roundings import is_gross
+from attncalc.marking.sheets import UNATTEMPTED, MarkedSheet, SheetMarker
 from attncalc.marking.wording import describe, range_text
 
 __all__ = [
-    "ABOUT_THE_FILE",
+    "UNATTEMPTED",
     "Answer",
     "AnswerReader",
     "Fixed",
     "Mark",
     "MarkScheme",
+    "MarkedSheet",
     "Marker",
     "Marking",
     "Options",
     "Reporter",
+    "SheetMarker",
     "blanks",
     "common_mistake",
     "describe",

@@ -10,6 +10,7 @@ from attncalc.engine import Arithmetic, Array, Plan, Problem, Step, Trace, build
 from attncalc.engine.builder import with_averages
 from attncalc.engine.extras import with_every_extra
 from attncalc.engine.ops.copies import Given
+from attncalc.marking.answers.cells import UnreadableCell
 from attncalc.marking.answers.reader import Answer, misshapen
 from attncalc.marking.causes.cause import Cause, Diagnosis
 from attncalc.marking.replay import Replayer
@@ -88,6 +89,7 @@ class Marking(NamedTuple):
     scale_remark: Message | None = None  # where a page does not divide by √d_k
     is_doubted: bool = False  # a warning says that its page may mean something else
     is_set: bool = False  # by a teacher, so the problem itself is not in doubt
+    unreadable: tuple[UnreadableCell, ...] = ()  # they count as blank
 
     @property
     def first_wrong(self) -> Mark | None:

@@ -79,12 +79,16 @@ def points(marking: Marking) -> Points:
             earned += right.sum() / asked.sum()
         if mark.verdict == "wrong" and asked is not None:
             has_lost |= mark.cells.shape != asked.shape or bool((mark.cells & asked).any())
-    doubts = {"unexplained": unexplained, "lookalike": any(m.lookalike for m in marking.marks)}
+    doubts = {
+        "unexplained": unexplained,
+        "lookalike": any(mark.lookalike for mark in marking.marks),
+        "unreadable-cell": marking.unreadable,
+    }
     review = [reason for reason, applies in doubts.items() if applies]
     return Points(round(float(earned), 4), round(float(withheld), 4), tuple(unexplained), review)
 
 
-def points_text(earned: float, most: int) -> str:
+def points_text(earned: float, most: float) -> str:
     """To two decimals, but never rounded up to full marks."""
     shown = earned if earned == most else min(earned, most - 0.01)
     return written(max(shown, 0), 2).rstrip("0").rstrip(".")

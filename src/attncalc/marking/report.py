@@ -328,6 +328,8 @@ class Reporter:
             key = "check.right-as-read" if marking.is_doubted else key
             key = "check.marked-right" if marking.unmarked else key
             yield Paragraph(self.say(key, blanks=blanks(marking)), "good")
+        for cell in marking.unreadable:
+            yield Paragraph(cell.message.line(self.language), "follow")
         if marking.unmarked:
             names = marking.unmarked.line(self.language)
             yield Paragraph(self.say("check.unmarked", matrices=names), "follow")

@@ -54,6 +54,10 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         }
         for mark in marking.marks
     }
+    unreadable = [
+        {"step": step, "row": row, "column": column, "text": cell.text}
+        for step, row, column, cell in marking.unreadable
+    ]
     return {
         "format": FORMAT,
         "command": "check",
@@ -64,6 +68,7 @@ def marking_object(marking: Marking, hint: bool) -> dict[str, Any]:
         "withheld_points": scored.withheld,
         "review": scored.review,
         "steps": steps,
+        **({"unreadable_cells": unreadable} if unreadable else {}),
         **({"unmarked": marking.unmarked.text()} if marking.unmarked else {}),
         **({"batch": marking.batch._asdict()} if marking.batch.size > 1 else {}),
     }

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ from attncalc.reading.loading import Loaded
 
 TOKENS = {"small": 2, "medium": 3, "large": 4}
 D_K = 4  # a square, so the scale is a whole number
-_SATURATED = 0.9
+SATURATED = 0.9
 _TELLING = 0.1  # how far a mistake must move the last answer: well beyond two-decimal rounding
 _LARGEST = 12
 _MOST_CELLS = 2000  # nobody works more than this by hand
@@ -67,16 +66,19 @@ class Exercise(NamedTuple):
     language: Language
 
 
-class _Dice:
+class Dice:
     def __init__(self, seed: str, tokens: int) -> None:
         self._random = random.Random(seed)
         self.tokens = tokens
 
+    def below(self, count: int) -> int:
+        # Only random() is promised to stay the same in later versions of Python.
+        return int(self._random.random() * count)
+
     def matrix(
         self, rows: int, columns: int, values: tuple[int, ...] = (0, 0, 1, 1, 1, -1, 2)
     ) -> Array:
-        # Only random() is promised to stay the same in later versions of Python.
-        cells = [values[int(self._random.random() * len(values))] for _ in range(rows * columns)]
+        cells = [values[self.below(len(values))] for _ in range(rows * columns)]
         return np.array(cells, dtype=np.float64).reshape(rows, columns)
 
     def values(self, rows: int, columns: int) -> Array:
@@ -100,27 +102,27 @@ class _Dice:
         }
 
 
-def _score(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+def _score(dice: Dice) -> tuple[dict[str, Array], Attention]:
     return {name: dice.values(dice.tokens, D_K) for name in "qk"}, Attention()
 
 
-def _softmax(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+def _softmax(dice: Dice) -> tuple[dict[str, Array], Attention]:
     return {
         "scores": dice.matrix(dice.tokens, dice.tokens, (-2, 0, 1, 2, 3, 4, 6))[None]
     }, Attention()
 
 
-def _decode(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+def _decode(dice: Dice) -> tuple[dict[str, Array], Attention]:
     return dice.given(2, dice.tokens + 1), Attention(causal=True, offset=dice.tokens - 1)
 
 
-def _before_block(dice: _Dice) -> tuple[dict[str, Array], Attention]:
+def _before_block(dice: Dice) -> tuple[dict[str, Array], Attention]:
     weights = {name: Projection(dice.matrix(3, D_K, (0, 0, 0, 1, 1, -1))) for name in "qk"}
     weights["v"] = Projection(dice.matrix(3, 3, (-2, -1, 0, 0, 1, 2)))
     return {"x": dice.matrix(dice.tokens, 3, (0, 1, 1, -1, 2))}, Attention((weights,))
 
 
-def _block(dice: _Dice, attention: Attention) -> Layer:
+def _block(dice: Dice, attention: Attention) -> Layer:
     first, second = (
         Projection(dice.matrix(*shape, (0, 1, 1, -1, 2))) for shape in ((3, 2), (2, 3))
     )
@@ -128,11 +130,11 @@ def _block(dice: _Dice, attention: Attention) -> Layer:
 
 
 class Topic(NamedTuple):
-    draw: Callable[[_Dice], tuple[dict[str, Array], Attention]]
+    draw: Callable[[Dice], tuple[dict[str, Array], Attention]]
     last: str | None = None  # the last step asked for, if the problem goes further
     positions: str | None = None
     harmless: tuple[str, ...] = ()  # mistakes that change nothing in this topic
-    layer: Callable[[_Dice, Attention], Layer] = lambda dice, attention: Layer((attention,))
+    layer: Callable[[Dice, Attention], Layer] = lambda dice, attention: Layer((attention,))
     goes_back: bool = False
 
 
@@ -189,7 +191,7 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
             return False
         if step.kind is kinds.WEIGHTS:
             rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
-            if any(row.max() > _SATURATED or np.ptp(row) < 0.05 for row in rows):
+            if any(row.max() > SATURATED or np.ptp(row) < 0.05 for row in rows):
                 return False
     return True
 
@@ -205,7 +207,7 @@ def _shows_every_mistake(plan: Plan, values: dict[str, Array], topic: Topic) -> 
     return True
 
 
-def _with_backward(problem: Problem, dice: _Dice) -> tuple[Problem, Plan] | None:
+def _with_backward(problem: Problem, dice: Dice) -> tuple[Problem, Plan] | None:
     """None if a usual mistake of the backward pass would not show in dQ, dK and dV."""
     problem = problem._replace(
         objective=Objective(None, (dice.values(dice.tokens, 2).clip(-2, 2),))
@@ -219,8 +221,12 @@ def _with_backward(problem: Problem, dice: _Dice) -> tuple[Problem, Plan] | None
     return None if any(np.abs(m - m.T).max() < 2 * _TELLING for m in pairs) else (problem, plan)
 
 
-def draw(topic_name: str, size: str, seed: int, number: int, language: Language) -> Exercise:
-    topic, dice = TOPICS[topic_name], _Dice(f"{topic_name} {size} {seed} {number}", TOKENS[size])
+def draw(
+    topic_name: str, size: str, seed: int, number: int, language: Language, repeat: int = 0
+) -> Exercise:
+    """`repeat` counts the earlier questions of its sheet that have this topic."""
+    named = f"{topic_name} {size} {seed} {number}" + (f" {repeat}" if repeat else "")
+    topic, dice = TOPICS[topic_name], Dice(named, TOKENS[size])
     for _ in range(_DRAWS):
         inputs, attention = topic.draw(dice)
         first = next(iter(inputs.values()))
@@ -243,8 +249,7 @@ def draw(topic_name: str, size: str, seed: int, number: int, language: Language)
                 if not (found := _with_backward(problem, dice)):
                     continue
                 problem, plan = found
-            subject = language.say(f"quiz.topic-{topic_name}")
-            title = language.text("quiz.title", topic=subject, seed=seed, number=number)
+            title = language.text(f"quiz.topic-{topic_name}")
             return Exercise(problem._replace(title=title), plan, steps_to_work(plan), language)
     raise InputError("quiz.no-draw")
 
@@ -261,5 +266,4 @@ def own_exercise(loaded: Loaded, language: Language) -> Exercise:
         raise InputError(
             "quiz.too-large", Place(loaded.name), cells=f"{cells:,}", limit=f"{_MOST_CELLS:,}"
         )
-    title = loaded.problem.title or PurePath(loaded.name).stem.strip("<>")
-    return Exercise(loaded.problem._replace(title=title, tile=None), plan, asked, language)
+    return Exercise(loaded.problem._replace(tile=None), plan, asked, language)

@@ -10,7 +10,7 @@ from attncalc.present.digits import written
 from attncalc.present.display import DEFAULT_DECIMALS, Display
 from attncalc.present.ops import entry_of
 from attncalc.present.working import Working
-from attncalc.quiz.papers import Papers
+from attncalc.quiz.questions import Question
 from attncalc.reading.context import Context
 from attncalc.reading.syntax.tree import Node, Scalar, Source
 
@@ -21,18 +21,25 @@ class Tutor:
     """`ask` gives what is typed after a prompt, or "" at the end. `show()` leaves a line empty."""
 
     def __init__(
-        self, papers: Papers, ask: Callable[[str], str], show: Callable[..., None], tell: Tell
+        self, question: Question, ask: Callable[[str], str], show: Callable[..., None], tell: Tell
     ) -> None:
-        self.papers, self.ask, self.show, self.tell, self.say = papers, ask, show, tell, papers.say
-        self.reader = AnswerReader(papers.problem, papers.plan, Context(), None)
-        self.scheme = MarkScheme(papers.problem)
-        exact = evaluate(papers.plan, Arithmetic())
-        self.working = Working(exact, papers.notation, DEFAULT_DECIMALS, full=False)
+        self.question, self.ask, self.show, self.tell, self.say = (
+            question,
+            ask,
+            show,
+            tell,
+            question.say,
+        )
+        self.reader = AnswerReader(question.problem, question.plan, Context(), None)
+        self.scheme = MarkScheme(question.problem)
+        exact = evaluate(question.plan, Arithmetic())
+        self.working = Working(exact, question.notation, DEFAULT_DECIMALS, full=False)
         self.answers: dict[str, Answer] = {}
+        self.was_ended = False  # by the learner, before its last step
 
     def _hint(self, step: Step, row: int) -> None:
         """What the step does, and how the row's first cell is set up."""
-        entry = entry_of(step, self.papers.notation)
+        entry = entry_of(step, self.question.notation)
         self.show(Paragraph(entry.purpose(), "note"))
         for column in range(step.shape[1]):
             if forms := entry.forms(self.working, row, column):
@@ -50,7 +57,7 @@ class Tutor:
     def _row(self, step: Step, row: int) -> Node | None:
         """None if it is skipped."""
         while True:
-            typed = self.ask(f"  {self.papers.notation.label(step.rows, row)}: ")
+            typed = self.ask(f"  {self.question.notation.label(step.rows, row)}: ")
             word = (text := typed.strip()).lower()
             if not typed or word in ("q", "quit", "exit", "退出"):
                 raise EOFError
@@ -76,9 +83,9 @@ class Tutor:
         return True
 
     def _verdict(self, step: Step) -> str:
-        papers, rows = self.papers, list(range(step.shape[0]))
+        question, rows = self.question, list(range(step.shape[0]))
         self.show()
-        self.show(papers.statement.heading(step))
+        self.show(question.statement.heading(step))
         for tries_left in reversed(range(_TRIES)):
             typed = {row: node for row in rows if (node := self._row(step, row))}
             rows = list(typed)  # a row whose answer was shown is not asked again
@@ -91,24 +98,25 @@ class Tutor:
             last = marking.marks[-1]
             again = last.verdict == "wrong" and tries_left > 0
             brief = again or last.verdict == "correct"
-            reporter = Reporter(marking._replace(marks=[last]), Display(papers.language), brief)
+            reporter = Reporter(marking._replace(marks=[last]), Display(question.language), brief)
             self.show(*reporter.verdict(last))
             if not again:
                 break
             self.show(Paragraph(self.say("quiz.again"), "note"))
         return last.verdict if answer.filled.all() or last.verdict == "wrong" else "unfinished"
 
-    def run(self) -> bool:
+    def run(self, title: str) -> bool:
         """Whether no step was still wrong after its second try."""
-        asked, verdicts = self.papers.asked, list[str]()
+        asked, verdicts = self.question.asked, list[str]()
         self.show(
-            *titled(self.papers.problem.title),
-            *self.papers.statement.blocks(),
+            *titled(title),
+            *self.question.statement.blocks(),
             Paragraph(self.say("quiz.how-to-answer")),
         )
         try:
             verdicts.extend(map(self._verdict, asked))
         except EOFError:
+            self.was_ended = True
             self.show()
             verdicts += ["wrong"] * (asked[len(verdicts)].id in self.answers)
         sound = sum(verdict not in ("wrong", "unfinished") for verdict in verdicts)

@@ -96,6 +96,13 @@ def tree_of_file(path: Path, context: Context, as_answers: bool = False) -> Node
     return tree_of_text(context.text_of(path), str(path), context, as_answers)
 
 
+def tree_of_answers(path: Path, context: Context) -> Node:
+    """A worksheet may also have been saved as a workbook."""
+    if path.suffix.lower() in WORKBOOKS:
+        return tree_of_text(context.sheet_of(path), str(path), context, as_answers=True)
+    return tree_of_file(path, context, as_answers=True)
+
+
 def tree_of_bytes(data: bytes, name: str, context: Context, as_answers: bool = False) -> Node:
     text = decode(data, name, context.encoding, context.add_warning)
     return tree_of_text(text, name, context, as_answers)

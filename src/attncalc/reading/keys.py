@@ -184,7 +184,9 @@ PROBLEM_KEYS: Keys = {
     "carry": Key("count", "For `check`: the learner was told to carry at least so many decimals."),
     "student": Key("student", "Whose answers these are: a name, or a name and an id."),
     "answers": Key("answers", "For `check`: step id to a matrix, or to rows by token."),
+    "questions": Key("questions", "Several problems on one sheet, for `quiz` and `check`."),
 }
+ABOUT_THE_FILE = ("$schema", "format", "title", "description", "student")
 
 STUDENT_KEYS: Keys = {
     "name": Key("text", "The student's name."),

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from attncalc.engine import Problem
 from attncalc.messages import InputError, Place
+from attncalc.reading import limits
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, distinct_keys, folded, proper_names
 from attncalc.reading.formats import SHEET_SUFFIXES, parse_text, tree_of_file
-from attncalc.reading.keys import CHANGEABLE_KEYS, FORMAT, PROBLEM_KEYS
+from attncalc.reading.keys import ABOUT_THE_FILE, CHANGEABLE_KEYS, FORMAT, PROBLEM_KEYS
 from attncalc.reading.problem.reader import read_problem
 from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar, Source
 
@@ -65,6 +66,30 @@ def is_saved(root: Node) -> bool:
     return isinstance(root, Entries) and root.get("command") is not None
 
 
+def has_questions(root: Node | None) -> bool:
+    return isinstance(root, Entries) and not is_saved(root) and root.get("questions") is not None
+
+
+def questions_of(root: Node) -> list[Node]:
+    """Those of a sheet of several. Any other file is one question."""
+    if not isinstance(root, Entries) or not has_questions(root):
+        return [root]
+    require_format(root)
+    distinct_keys(root)
+    for key, _ in root.pairs:
+        if key.text.lower() not in (*ABOUT_THE_FILE, "questions"):
+            raise key.error("read.beside-questions", key=key.text)
+    listed = root.get("questions") or root
+    if not isinstance(listed, Items) or not 0 < len(listed.items) <= limits.QUESTIONS:
+        raise listed.error("read.questions-form", limit=limits.QUESTIONS)
+    return listed.items
+
+
+def stated_text(root: Node | None, key: str) -> str:
+    node = root.get(key) if isinstance(root, Entries) else None
+    return node.text.strip() if isinstance(node, Scalar) and not node.is_null else ""
+
+
 def _with_options(fields: Fields, options: Mapping[str, str]) -> Fields:
     pairs: list[tuple[Scalar, Node]] = []
     for name, text in options.items():
@@ -104,6 +129,8 @@ def load(root: Node, context: Context, options: Mapping[str, str] = {}) -> Loade
     name = root.source.name
     if not isinstance(root, Entries):
         raise root.error("read.not-a-problem")
+    if has_questions(root):
+        raise root.error("read.several-questions")
     saved = root if is_saved(root) else None
     if saved:
         distinct_keys(saved)

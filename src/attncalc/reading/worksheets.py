@@ -7,17 +7,14 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from attncalc.locales import catalogue
-from attncalc.messages import InputError
 from attncalc.reading.context import Context
 from attncalc.reading.matrices import cells
 from attncalc.reading.matrices.cells import Row
-from attncalc.reading.matrices.reader import MatrixReader
 from attncalc.reading.syntax.tree import Entries, Items, Labelled, Node, Scalar, Source
 
 _DATE = (
     r"\d{1,4}([-/])\d{1,2}\1\d{2,4}|\d{4}([-/])\d\d?\2\d\d?|\d+-[A-Za-z]{3}|[A-Za-z]{3}-\d+|.*月.*"
 )
-_BLANKS = ("", "?", "？")
 
 
 class Worksheet(Entries):
@@ -25,6 +22,7 @@ class Worksheet(Entries):
 
     __slots__ = ("givens",)
     givens: list[Node]  # the matrices of the question
+    is_worksheet = True
 
 
 class _Table(NamedTuple):
@@ -78,27 +76,18 @@ def _tables(rows: list[Row]) -> Iterator[_Table]:
         yield _Table(name, header, [row for row in body if row[0].text and _has_numbers(row)])
 
 
-def _as_meant(cell: Scalar, delimiter: str, context: Context) -> str:
-    """A cell that is no number costs only its own share of a point."""
+def _as_meant(cell: Scalar, delimiter: str, context: Context) -> Scalar:
+    """Undo what a spreadsheet has made of a cell, as far as that can be done."""
     text = cell.text
-    if text.lower() in ("#name?", "=-inf"):  # what a spreadsheet makes of -inf
+    if text.lower() in ("#name?", "=-inf"):
         context.warn("class.minus-inf", cell, text=text)
-        return "-inf"
+        text = "-inf"
     if delimiter == ";" and re.fullmatch(r"-?[\d.]+,\d+", text):
         text = text.replace(".", "")
-    if delimiter == ";" or re.fullmatch(r"[-+−]?(0,\d+|\d+,(\d\d?|\d{4,}))", text):
-        text = text.replace(",", ".")  # it cannot be a thousands separator
-    if text in _BLANKS:
-        return "?"
-    if re.fullmatch(_DATE, text):
-        context.warn("class.date", cell, text=text)
-        return "?"
-    try:
-        MatrixReader(context, "", "answers").cell(_key(cell, text))
-    except InputError:
-        context.warn("class.not-a-number", cell, text=cell.text[:40])
-        return "?"
-    return text
+    if delimiter == ";":
+        text = text.replace(",", ".")
+    style = "date" if re.fullmatch(_DATE, text) else "cell"
+    return Scalar(cell.source, cell.start, cell.start, text or "?", style)
 
 
 def _matrix(table: _Table, delimiter: str, context: Context) -> Labelled:
@@ -106,9 +95,7 @@ def _matrix(table: _Table, delimiter: str, context: Context) -> Labelled:
     for row in table.rows:
         if any(cell.text for cell in row[width : width + 1]):
             raise row[width].error("class.long-row", count=width - 1)
-        read: list[Node] = [
-            _key(cell, _as_meant(cell, delimiter, context)) for cell in row[1:width]
-        ]
+        read: list[Node] = [_as_meant(cell, delimiter, context) for cell in row[1:width]]
         read += [_key(row[0], "?")] * (width - len(row))
         rows.append(Items(source, row[0].start, row[0].start, read))
     matrix = Labelled(source, table.header[0].start, table.header[0].start, rows)
@@ -136,27 +123,54 @@ def _student(lines: list[Row]) -> Iterator[tuple[Scalar, Node]]:
                 break
 
 
-def read_worksheet(text: str, name: str, context: Context) -> Worksheet | None:
+def _question_starts(lines: list[Row]) -> list[int]:
+    """Where the heading of each question stands, on a sheet of several."""
+    headings = _in_any_language("question").replace(r"\{number\}", r"\d+")
+    heading = re.compile(headings.replace(r"\{title\}", ".*"))
+    return [row[0].start for row in lines[1:] if heading.fullmatch(row[0].text)]
+
+
+def _question(tables: list[_Table], marker: Node, delimiter: str, context: Context) -> Worksheet:
+    """`marker` is the heading that parts what is given from what is asked."""
+    given = [table for table in tables if table.name.start < marker.start]
+    answers: list[tuple[Scalar, Node]] = [
+        (_step_id(table.name), _matrix(table, delimiter, context)) for table in tables[len(given) :]
+    ]
+    entries = Entries(marker.source, marker.start, marker.start, answers)
+    question = Worksheet(marker.source, 0, 0, [(_key(marker, "answers"), entries)])
+    question.givens = [_matrix(table, delimiter, context) for table in given]
+    return question
+
+
+def read_worksheet(text: str, name: str, context: Context) -> Entries | None:
     """None if the text is no worksheet."""
     heading = _in_any_language("your-answers")
-    marker = re.search(rf'(?m)^(## |[,;\t"]{{0,40}})(?:{heading})[,;\t "]*$', text)
-    corner = marker and re.compile(r'(?m)^(?:"")?([,;\t]|\|(?= *\|))').search(text, marker.end())
-    if not marker or not corner or (marker[1] == "## ") != (corner[1] == "|"):
+    markers = list(re.finditer(rf'(?m)^(## |[,;\t"]{{0,40}})(?:{heading})[,;\t "]*$', text))
+    corners = re.compile(r'(?m)^(?:"")?([,;\t]|\|(?= *\|))')
+    corner = corners.search(text, markers[0].end()) if markers else None
+    if not corner or markers[0][1].startswith("#") != (corner[1] == "|"):
         return None
     source, delimiter = Source(name, text), corner[1]
     lines = _rows(source, delimiter)
-    tables = list(_tables(lines))
-    answers: list[tuple[Scalar, Node]] = [
-        (_step_id(table.name), _matrix(table, delimiter, context))
-        for table in tables
-        if table.name.start > marker.start()
+    tables, top = list(_tables(lines)), Node(source)
+    starts = _question_starts(lines) if markers[1:] else [0]
+    if len(starts) != len(markers):
+        raise Node(source, markers[-1].start()).error("class.lost-heading")
+    questions = [
+        _question(
+            [table for table in tables if start <= table.name.start < stop],
+            Node(source, marker.start()),
+            delimiter,
+            context,
+        )
+        for marker, (start, stop) in zip(markers, pairwise([*starts, len(text)]), strict=True)
     ]
-    top = Node(source, marker.start())
-    pairs: list[tuple[Scalar, Node]] = [
+    about: list[tuple[Scalar, Node]] = [
         (_key(top, "title"), lines[0][0]),
         (_key(top, "student"), Entries(source, 0, 0, list(_student(lines[:4])))),
-        (_key(top, "answers"), Entries(source, top.start, top.start, answers)),
     ]
-    sheet = Worksheet(source, 0, 0, pairs)
-    sheet.givens = [_matrix(t, delimiter, context) for t in tables if t.name.start < marker.start()]
-    return sheet
+    if questions[1:]:
+        listed = Items(source, 0, 0, [*questions])
+        return Entries(source, 0, 0, [*about, (_key(top, "questions"), listed)])
+    questions[0].pairs[:0] = about
+    return questions[0]

@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from html import escape
 from itertools import repeat
@@ -26,14 +27,15 @@ from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 from attncalc.text import Line, as_text, visible
 
+_IMPORT = re.compile(r'(?m)^import [^;]+ from "\./([\w.-]+)";\n')
 _LINKED_UP_TO = 64  # tokens
 # A phone's keyboard for numbers may have no minus sign, so these are fields for text.
-_TYPED = (
+TEXT_FIELD = (
     'type="text" autocomplete="off" autocapitalize="off" spellcheck="false" enterkeyhint="next"'
 )
 
 
-def _text(text: str) -> str:
+def safe(text: str) -> str:
     return escape(visible(text))
 
 
@@ -45,7 +47,7 @@ def _math(notation: str) -> str:
 
 def _line(line: Line) -> str:
     forms = {"text": "{}", "code": "<code>{}</code>"}
-    return "".join(_math(t) if kind == "math" else forms[kind].format(_text(t)) for kind, t in line)
+    return "".join(_math(t) if kind == "math" else forms[kind].format(safe(t)) for kind, t in line)
 
 
 def _cell(cell: Cell, field: str = "") -> str:
@@ -53,35 +55,35 @@ def _cell(cell: Cell, field: str = "") -> str:
     if cell.heat is not None:
         attributes += ' style="background:{};color:{}"'.format(*heat_colours(cell.heat))
     if cell.working:
-        attributes += f' tabindex="-1" data-working="{_text(as_text(cell.working))}"'
-    return f"<td{attributes}>{field if cell.role == 'blank' else _text(cell.text)}</td>"
+        attributes += f' tabindex="-1" data-working="{safe(as_text(cell.working))}"'
+    return f"<td{attributes}>{field if cell.role == 'blank' else safe(cell.text)}</td>"
 
 
 def _table(name: str, header: str, rows: list[str], attributes: str = "") -> str:
     body = "\n".join(f"<tr>{row}</tr>" for row in rows)
     return (
-        f'<div class="scroll"><table aria-label="{_text(name)}"{attributes}>'
+        f'<div class="scroll"><table aria-label="{safe(name)}"{attributes}>'
         f"<thead><tr>{header}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
     )
 
 
-def _data(**values: object) -> str:
+def data_attributes(**values: object) -> str:
     """Attributes for the page's script."""
     return "".join(f' data-{name}="{escape(json.dumps(v))}"' for name, v in values.items() if v)
 
 
 def _matrix(matrix: Matrix, number: int, has_fields: bool) -> str:
     def cell(row: str, column: str, content: Cell) -> str:
-        name = _text(f"{matrix.name}, {row}, {column}")
-        return _cell(content, f'<input {_TYPED} aria-label="{name}">' if has_fields else "")
+        name = safe(f"{matrix.name}, {row}, {column}")
+        return _cell(content, f'<input {TEXT_FIELD} aria-label="{name}">' if has_fields else "")
 
     columns = matrix.column_labels
-    header = "".join(f'<th scope="col">{_text(label)}</th>' for label in columns)
+    header = "".join(f'<th scope="col">{safe(label)}</th>' for label in columns)
     rows = [
-        f'<th scope="row">{_text(label)}</th>{"".join(map(cell, repeat(label), columns, cells))}'
+        f'<th scope="row">{safe(label)}</th>{"".join(map(cell, repeat(label), columns, cells))}'
         for label, cells in zip(matrix.row_labels, matrix.cells, strict=True)
     ]
-    data = _data(id=matrix.id, sources=matrix.sources, turned=matrix.is_turned)
+    data = data_attributes(id=matrix.id, sources=matrix.sources, turned=matrix.is_turned)
     table = _table(matrix.name, f"<td></td>{header}", rows, data)
     table = table.replace('tabindex="-1"', 'tabindex="0"', 1)  # Tab stops at the first cell
     maps = svg.heat_maps([matrix])
@@ -93,7 +95,7 @@ def _matrix(matrix: Matrix, number: int, has_fields: bool) -> str:
 def block_html(block: Block, number: int, has_fields: bool) -> str:
     match block:
         case Heading():
-            detail = f" <small>{_text(block.detail)}</small>" if block.detail else ""
+            detail = f" <small>{safe(block.detail)}</small>" if block.detail else ""
             title = f"{_line(block.line)} {_line(block.formula)}".strip() + detail
             return f"<h{block.level}>{title}</h{block.level}>"
         case Paragraph():
@@ -103,14 +105,7 @@ def block_html(block: Block, number: int, has_fields: bool) -> str:
         case Matrix():
             return _matrix(block, number, has_fields)
         case Student():
-            fields = (
-                f'<input id="{n}" {_TYPED}>' if has_fields else "<span></span>"
-                for n in ("name", "id")
-            )
-            labels = (
-                f"<label>{_text(t)} {field}</label>" for t, field in zip(block, fields, strict=True)
-            )
-            return f'<div class="student">{"".join(labels)}</div>'
+            return ""  # a worksheet's page sets it above all else
         case SideBySide():
             groups = (
                 "".join(block_html(b, number, has_fields) for b in group) for group in block.groups
@@ -123,7 +118,7 @@ def block_html(block: Block, number: int, has_fields: bool) -> str:
 
             def cells(tag: str, texts: list[str]) -> str:
                 pairs = zip(kinds, texts, strict=True)
-                return "".join(f"<{tag}{kind}>{_text(text)}</{tag}>" for kind, text in pairs)
+                return "".join(f"<{tag}{kind}>{safe(text)}</{tag}>" for kind, text in pairs)
 
             return _table(
                 block.name, cells("th", block.header), [cells("td", r) for r in block.rows]
@@ -132,66 +127,62 @@ def block_html(block: Block, number: int, has_fields: bool) -> str:
 
 def _grid_of_heads(blocks: list[Block]) -> str:
     tiles = [
-        f'<a href="#m{number}">{svg.thumbnail(matrix)}{_text(matrix.name)}</a>'
+        f'<a href="#m{number}">{svg.thumbnail(matrix)}{safe(matrix.name)}</a>'
         for number, block in enumerate(blocks)
         for matrix in svg.heat_maps([block])
     ]
     return f'<nav class="heads">{"".join(tiles)}</nav>' if len(tiles) > 1 else ""
 
 
+@cache
 def asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return Path(__file__).with_name("assets").joinpath(name).read_text(encoding="utf-8")
 
 
-def _controls(document: Document) -> tuple[str, str]:
-    """What stands under the page, and its script."""
-    text = Language(document.language).text
-    if document.saves:
-        data = _data(
-            problem=document.saves,
-            saved=text("quiz.saved", file="{file}", blanks="{blanks}"),
-            invalid=text("quiz.not-a-number"),
-        )
-        button = f'<button id="save"{data}>{text("quiz.save")}</button>'
-        status = f'<span id="status" role="status">{text("quiz.save-how")}</span>'
-        return f"<footer>{button} {status}</footer>", asset("worksheet.js")
-    if any(
-        c.working for b in document.blocks if isinstance(b, Matrix) for row in b.cells for c in row
-    ):
-        return f'<div id="working" role="status">{text("steps.point-at-a-cell")}</div>', asset(
-            "html.js"
-        )
-    return "", ""
+def _modules(name: str) -> dict[str, str]:
+    """A script after those that it imports, by name. A page holds them as one module."""
+    imported = (_modules(other) for other in _IMPORT.findall(asset(name)))
+    earlier = {other: text for modules in imported for other, text in modules.items()}
+    return earlier | {name: _IMPORT.sub("", asset(name))}
 
 
-def render(document: Document, medium: Medium) -> str:
-    blocks = document.blocks
-    style = asset("html.css") + (asset("worksheet.css") if document.is_worksheet else "")
-    parts = [block_html(block, number, bool(document.saves)) for number, block in enumerate(blocks)]
-    sections = (
-        i for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level > 1
-    )
-    parts.insert(next(sections, 0), _grid_of_heads(blocks))
-    body = "\n".join(filter(None, parts))
+def page(document: Document, body: str, styles: list[str], script_name: str = "") -> str:
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-    panel, script = _controls(document)
-    if script:
+    if script_name:
+        script = "".join(_modules(script_name).values())
         policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-        panel += f"\n<script>{script}</script>\n"
-    return medium.markup(f"""<!DOCTYPE html>
+        body += f'\n<script type="module">{script}</script>'
+    return f"""<!DOCTYPE html>
 <html lang="{document.language}">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
-<title>{_text(document.title)}</title>
+<title>{safe(document.title)}</title>
 <style>
-{style}</style>
+{"".join(map(asset, ["html.css", *styles]))}</style>
 </head>
 <body>
-<main>
 {body}
-</main>
-{panel}</body>
+</body>
 </html>
-""")
+"""
+
+
+def render(document: Document, medium: Medium) -> str:
+    if document.is_worksheet:
+        from attncalc.render.worksheet import worksheet_page
+
+        return medium.markup(worksheet_page(document))
+    blocks = document.blocks
+    parts = [block_html(block, number, False) for number, block in enumerate(blocks)]
+    sections = (
+        i for i, block in enumerate(blocks) if isinstance(block, Heading) and block.level > 1
+    )
+    parts.insert(next(sections, 0), _grid_of_heads(blocks))
+    body = "<main>\n" + "\n".join(filter(None, parts)) + "\n</main>"
+    if any(c.working for b in blocks if isinstance(b, Matrix) for row in b.cells for c in row):
+        hint = Language(document.language).text("steps.point-at-a-cell")
+        body += f'<div id="working" role="status">{hint}</div>'
+        return medium.markup(page(document, body, [], "html.js"))
+    return medium.markup(page(document, body, []))

@@ -163,8 +163,20 @@ def _block(block: Block) -> Iterator[str]:
             yield _tabular("".join(kinds), list(map(_text, block.header)), rows)
 
 
+def _running_head(title: Heading, student: Student) -> str:
+    """For the further pages of a worksheet, whose numbers start again with each student."""
+    name = rf"{_text(student.name_label)}: \underline{{\hspace{{3cm}}}}"
+    head = rf"\markright{{\protect\normalfont\protect\scriptsize {_line(title.line)}\quad {name}}}"
+    return rf"\setcounter{{page}}{{1}}\pagestyle{{myheadings}}\thispagestyle{{plain}}{head}"
+
+
 def render(document: Document, medium: Medium) -> str:
-    body = "\n\n".join(text for block in document.blocks for text in _block(block))
+    parts: list[str] = []
+    for index, block in enumerate(document.blocks):
+        parts += _block(block)
+        if isinstance(block, Student) and isinstance(before := document.blocks[index - 1], Heading):
+            parts.append(_running_head(before, block))
+    body = "\n\n".join(parts)
     if re.search(_CHINESE, body):
         start = "% !TeX program = xelatex\n\\documentclass[a4paper,UTF8]{ctexart}"
     else:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
-from attncalc.cli.terminal import Terminal
-from attncalc.messages import InputError, Message
+from attncalc.messages import InputError
 
 
 def _tolerance(name: str, text: str | None) -> float:
@@ -17,20 +16,17 @@ def _tolerance(name: str, text: str | None) -> float:
     raise InputError("check.tolerance", key=name, text=text)
 
 
-def _is_named_as_report(path: Path, folder: Path) -> bool:
-    from attncalc.classroom.grading import FEEDBACK
-
-    return path.stem.endswith(FEEDBACK) and path.resolve().parent == folder.resolve()
-
-
 def command(
     ctx: typer.Context,
     file: Annotated[o.Text, o.argument("FILE")] = None,
     answers: Annotated[o.Text, o.argument("ANSWERS")] = None,
     hint: Annotated[bool, o.flag("--hint")] = False,
     explain: Annotated[bool, o.flag("--explain")] = False,
+    roster: Annotated[o.Text, o.text("--roster", "FILE")] = None,
+    column: Annotated[o.Text, o.text("--column", "TITLE")] = None,
+    out_of: Annotated[o.Text, o.text("--out-of", "N")] = None,
     gradebook: Annotated[o.Text, o.text("--gradebook", "FILE")] = None,
-    feedback: Annotated[o.Text, o.text("--feedback", "FOLDER")] = None,
+    feedback: Annotated[o.Text, o.text("--feedback", "PATH")] = None,
     atol: Annotated[o.Text, o.text("--atol", "X")] = None,
     rtol: Annotated[o.Text, o.text("--rtol", "X")] = None,
     query: Annotated[o.Text, o.text("--query", "TOKEN")] = None,
@@ -53,28 +49,25 @@ def command(
     encoding: o.Encoding = None,
     batch: o.Batch = None,
 ) -> int:
-    from attncalc.cli import inputs
+    from attncalc.cli import files, inputs
     from attncalc.cli.destination import Destination
-    from attncalc.marking import Fixed, Marker, Options, Reporter, mark_items
+    from attncalc.marking import Fixed, Options, Reporter, SheetMarker, mark_items
     from attncalc.reading.context import Context
-    from attncalc.reading.loading import load
+    from attncalc.reading.loading import has_questions, load
     from attncalc.solve.view import View
 
     terminal, context = ctx.obj, Context(encoding, batch)
     context.is_marking = True
-    if gradebook and Path(gradebook).suffix.lower() not in ("", ".csv", ".txt"):
-        raise InputError("class.gradebook-suffix", path=gradebook)
+    o.require("--roster", roster, column=column)
+    is_zipped = bool(feedback and files.is_zip_name(feedback))
     destination = Destination(
         terminal,
         format_name,
         as_json,
         output,
-        other_files={"--gradebook": gradebook},
-        folder=feedback,
+        other_files={"--gradebook": gradebook, "--feedback": feedback if is_zipped else None},
+        folder=None if is_zipped else feedback,
     )
-    for option, name in (("--output", output), ("--gradebook", gradebook)):
-        if feedback and name and _is_named_as_report(Path(name), Path(feedback)):
-            raise InputError("cli.same-destination", first=option, second="--feedback")
     display = destination.display(decimals, None, explain, full=False)
     keys = o.overrides(
         settings,
@@ -95,46 +88,28 @@ def command(
     root = None
     if not has_originals and (answers or not is_class):
         root = inputs.tree_of(file, context, "check", terminal)
-    if root and not (is_class or gradebook or feedback):
+    if root and not (is_class or gradebook or feedback or roster or out_of):
         piped = inputs.tree_of("-", context, "check", terminal, True) if answers == "-" else None
         given = piped or (Path(answers) if answers else None)
-        marking = mark_items(lambda item: load(root, item, keys), context, given, options)
+        if has_questions(root):
+            marker = SheetMarker(root, context, keys, options)
+            sheet = marker.mark(given, context.for_another_file() if given else context)
+            report, is_wrong = sheet.output(display, hint), bool(sheet.first_wrong)
+        else:
+            marking = mark_items(lambda item: load(root, item, keys), context, given, options)
+            report, is_wrong = Reporter(marking, display, hint).output(), bool(marking.first_wrong)
         destination.protect(context.files)
-        destination.send(Reporter(marking, display, hint).output())
-        return int(marking.first_wrong is not None)
+        destination.send(report)
+        return int(is_wrong)
     if not feedback:
         of_reports = ["--explain", "--decimals"]
         if destination.format.name != "json":
             of_reports.append("--hint")
         terminal.ignore_typed(of_reports, "cli.without", needed="--feedback")
-    marker = root and Marker(load(root, context, keys), options)
-    terminal.warn(context.warnings if answers else ())
 
-    from attncalc.classroom import report
-    from attncalc.classroom.grading import Grader
-    from attncalc.classroom.originals import Original, originals_in
+    from attncalc.cli.marking_class import ClassCheck, ClassOptions
 
-    originals = [Original(marker)] if marker and answers else []
-    if has_originals:
-        originals = originals_in(Path(file or ""), context, keys, options)
-    rows = Grader(originals, Path(handed_in), context, keys, options).grade()
-    destination.protect(context.files)
-    if feedback:
-        destination.send_each(Path(feedback), report.feedback(rows, display, hint), context.files)
-        terminal.tell("note", Message("class.wrote-feedback", count=len(rows), path=feedback))
-        if not output and destination.format.name != "json":  # --format was for the reports
-            destination = Destination(terminal, None, False)
-    if gradebook:
-        _write_gradebook(Path(gradebook), report.gradebook(rows), context.files, terminal)
-    destination.send(report.class_output(rows, terminal.language, hint))
-    return report.exit_status(rows)
-
-
-def _write_gradebook(
-    path: Path, rows: list[list[str]], inputs: list[Path], terminal: Terminal
-) -> None:
-    from attncalc.cli.files import write_text
-    from attncalc.render.csv import plain_rows
-
-    write_text(path, plain_rows(rows), inputs)
-    terminal.tell("note", Message("class.wrote-gradebook", path=path))
+    asked = ClassOptions(roster, column, out_of, gradebook, feedback, output)
+    job = ClassCheck(asked, destination, context)
+    problems = Path(file or "") if has_originals else root if answers else None
+    return job.write(job.mark(problems, Path(handed_in), keys, options), display, hint)

@@ -12,6 +12,7 @@ import numpy as np
 from attncalc.engine import Array, Plan, Problem, Step
 from attncalc.engine.ops.linear import Average
 from attncalc.engine.problem import NO_ATTENTION
+from attncalc.marking.answers.cells import CellByCell, UnreadableCell, nesting
 from attncalc.messages import InputError, Place
 from attncalc.present.notation import Notation
 from attncalc.reading import limits
@@ -19,7 +20,7 @@ from attncalc.reading.ambiguity import settled
 from attncalc.reading.context import Context
 from attncalc.reading.fields import distinct_keys, folded, proper_names, repeated
 from attncalc.reading.formats import SHEET_SUFFIXES, tree_of_file
-from attncalc.reading.keys import PROBLEM_KEYS
+from attncalc.reading.keys import ABOUT_THE_FILE, PROBLEM_KEYS
 from attncalc.reading.loading import is_saved, require_content, require_format
 from attncalc.reading.matrices.digits import Form, digits_of
 from attncalc.reading.matrices.reader import Grid, MatrixReader, is_file
@@ -39,7 +40,6 @@ from attncalc.reading.syntax.tree import (
 from attncalc.solve.view import View, step_names
 from attncalc.text import shape_text
 
-ABOUT_THE_FILE = ("$schema", "format", "title", "description", "student")
 _OTHER_NAMES = {
     "scaledscores": "scaled",
     "maskedscores": "masked",
@@ -128,6 +128,8 @@ class AnswerReader:
         self.query = query
         self.notation = Notation(problem, plan)
         self.named: dict[str, Answer] = {}  # every step that was met, the blank ones too
+        self.forgives_cells = False  # one that is no number counts as blank, and is no error
+        self.unreadable: dict[Scalar, UnreadableCell] = {}
         self._followed: list[str] = []  # files of answers, each named by the one before
 
     def read(self, node: Node) -> dict[str, Answer]:
@@ -198,6 +200,7 @@ class AnswerReader:
         if not isinstance(root, Entries):
             raise root.error("check.not-answers")
         distinct_keys(root)
+        self.forgives_cells |= root.is_worksheet
         if is_saved(root):
             return self._saved(root)
         inner = root.get("answers")
@@ -282,7 +285,26 @@ class AnswerReader:
         heads = [step for step in self.plan if step.id == f"{start}head{step.head}.{name}"]
         return sorted(heads, key=lambda step: step.head or 0)
 
-    def _grid(self, node: Node, step: Step) -> Grid:
+    def _in_cells(self, node: Node, step: Step, row: int | None) -> Node:
+        turned = self._layout(step) == "columns"
+        wanted = step.shape[:: -1 if turned else 1] if row is None else step.shape[1:]
+        shape = nesting(node) or ()
+        is_flat = len(shape) == 1 and shape[0] == max(wanted) == np.prod(wanted)
+        if not is_flat and (len(wanted) < 2 or shape[-2:] != wanted):
+            return node
+        cells = CellByCell(node, step.id)
+        if len(cells.failures) == np.prod(shape) and not is_flat and step.head:
+            return node  # each may be a whole row of one head
+        for index, cell, error in cells.failures:
+            if not self.forgives_cells:
+                raise error
+            place = np.unravel_index(index[0], wanted) if is_flat else index[-2:]
+            down, across = place if row is None else (row, *place)
+            self.unreadable[cell] = UnreadableCell(step.id, int(down) + 1, int(across) + 1, cell)
+        return cells.node
+
+    def _grid(self, node: Node, step: Step, row: int | None = None) -> Grid:
+        node = self._in_cells(node, step, row)
         grid = MatrixReader(self.context, step.id, "answers").read(node)
         return as_meant(grid, step.id, self.problem.layout, self.context)
 
@@ -394,7 +416,9 @@ class AnswerReader:
         )
 
     def by_row(self, node: Node, step: Step, rows: dict[int, Node]) -> Answer:
-        read = {row: self._row(value, step) for row, value in rows.items() if not _is_blank(value)}
+        read = {
+            row: self._row(value, step, row) for row, value in rows.items() if not _is_blank(value)
+        }
         widths = {len(values) for values, _ in read.values()}
         if len(widths) > 1:
             row = next(row for row in read if len(read[row][0]) != step.shape[1])
@@ -410,8 +434,8 @@ class AnswerReader:
             answer.values[row], answer.digits[row] = values, digits
         return answer
 
-    def _row(self, node: Node, step: Step) -> tuple[Array, ...]:
-        grid = self._grid(node, step)
+    def _row(self, node: Node, step: Step, row: int) -> tuple[Array, ...]:
+        grid = self._grid(node, step, row)
         assert grid.digits is not None
         if sum(size > 1 for size in grid.values.shape) > 1:
             raise node.error("matrix.not-a-row", key=step.id)

@@ -88,8 +88,10 @@ class Marker:
             if (step := self.plan[key]).id in self._in_view
         }
 
-    def reader(self, context: Context) -> AnswerReader:
-        return AnswerReader(self.problem, self.plan, context, self.row, self.options.only)
+    def reader(self, context: Context, forgives_cells: bool = False) -> AnswerReader:
+        reader = AnswerReader(self.problem, self.plan, context, self.row, self.options.only)
+        reader.forgives_cells = forgives_cells
+        return reader
 
     @cached_property
     def stated(self) -> dict[str, Array]:
@@ -110,11 +112,15 @@ class Marker:
         answers: Path | Node | None = None,
         context: Context | None = None,
         diagnoses: bool = True,
+        is_handed_in: bool = False,
     ) -> Marking:
-        """With no `answers`, those in the problem's own file."""
+        """With no `answers`, those in the problem's own file.
+
+        What `is_handed_in` to a teacher is asked the whole homework, and a bad cell is no error.
+        """
         loaded = self.loaded
         context = context or (loaded.context.for_another_file() if answers else loaded.context)
-        reader = self.reader(context)
+        reader = self.reader(context, bool(is_handed_in or (answers and self.stated)))
         try:
             if isinstance(answers, Path):
                 given = reader.read_file(answers)
@@ -127,7 +133,7 @@ class Marker:
         finally:  # they may say why nothing is left to mark
             for note in context.notes if answers else ():
                 self.options.tell("note", note)
-            for warning in context.warnings:
+            for warning in (*context.warnings, *(c.message for c in reader.unreadable.values())):
                 self.options.tell("warning", warning)
         named = [*reader.named]
         if self.options.only.other_steps:  # each was asked for, so one with no answer is a blank
@@ -137,9 +143,10 @@ class Marker:
         given = {key: self._without_blind_rows(key, a) for key, a in self._narrowed(given).items()}
         marking = self.scheme.mark(given, diagnoses)
         return marking._replace(
-            asked=asked,
+            asked=self.homework if is_handed_in and answers else asked,
+            unreadable=tuple(reader.unreadable.values()),
             unmarked=(context if answers else loaded.context).unmarked,
             scale_remark=loaded.context.scale_remark,
             is_doubted=any(told.key.startswith("page.") for told in loaded.context.warnings),
-            is_set=marking.is_set or bool(answers and self.stated),
+            is_set=marking.is_set or bool(answers and (is_handed_in or self.stated)),
         )

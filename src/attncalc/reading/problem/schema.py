@@ -97,6 +97,7 @@ def schema_text() -> str:
         "window": _mapping(keys.WINDOW_KEYS),
         "changes": _mapping(keys.CHANGEABLE_KEYS),
         "compare": {"anyOf": [_ref("changes"), {"type": "array", "items": _ref("changes")}]},
+        "questions": {"type": "array", "items": {"$ref": "#"}},
         "student": {"anyOf": [_ref("text"), _mapping(keys.STUDENT_KEYS)]},
         "answers": {"type": "object", "additionalProperties": _ref("matrix")},
     }

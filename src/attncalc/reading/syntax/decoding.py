@@ -101,12 +101,18 @@ def decode_names(
     return [name.decode(encoding or "", "replace") for name in names]
 
 
-def decode(data: bytes, name: str, encoding: str | None, warn: Callable[[Message], None]) -> str:
+def decode_exactly(
+    data: bytes, name: str, encoding: str | None, warn: Callable[[Message], None]
+) -> str:
     if data.startswith(_ARRAY_FILES):
         raise _binary(data, name)
     text = _decode_as(data, encoding, name) if encoding else _detect(data, name, warn)
     if "\0" in text:
         raise _binary(data, name)
-    if "\r" in text:
-        text = re.sub("\r+\n|\r", "\n", text)
     return text.lstrip("\ufeff").rstrip("\x1a")
+
+
+def decode(data: bytes, name: str, encoding: str | None, warn: Callable[[Message], None]) -> str:
+    """With every kind of line ending as a line feed."""
+    text = decode_exactly(data, name, encoding, warn)
+    return re.sub("\r+\n|\r", "\n", text) if "\r" in text else text

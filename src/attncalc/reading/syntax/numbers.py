@@ -34,6 +34,7 @@ _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+
 _WRAPPERS = {"np.float32(", "np.float64(", "np.int32(", "np.int64("}
 _TIMES = {"*", "×", "·", "\\cdot", "\\times"}
 _CONSTANTS = {"e": math.e, "pi": math.pi, "π": math.pi, "\\pi": math.pi}
+_INFINITIES = dict.fromkeys(("inf", "∞"), math.inf)  # for an answer such as exp(-inf)
 
 # One character for one, so that positions hold. NFKC would also turn 2² into 22.
 _ASCII = {
@@ -50,7 +51,17 @@ class NotANumber(ValueError):
 
 def narrow(text: str) -> str:
     """Full-width and typographic characters as their ASCII twins."""
-    return text if text.isascii() else text.translate(_ASCII)
+    if text.isascii():
+        return text
+    # A Chinese keyboard types its own full stop for a decimal point.
+    return re.sub("(?<=[0-9])。(?=[0-9])", ".", text.translate(_ASCII))
+
+
+def with_decimal_points(text: str) -> str:
+    """Within one cell a comma is a decimal comma, unless it could part thousands."""
+    if re.search(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)", text):
+        return text
+    return re.sub(r"(?<=\d),(?=\d)", ".", text)
 
 
 def decimals_typed(text: str) -> int | None:
@@ -71,7 +82,7 @@ class _Parser:
             raise NotANumber
         text = re.sub(r"\\math(?:bf|rm)|\\left|\\right|\\[,;!]|\$", "", text)
         self.matches = list(re.finditer(_TOKEN, text))[::-1]
-        self.names = {**_CONSTANTS, **names}
+        self.names = {**_CONSTANTS, **(_INFINITIES if is_answer else {}), **names}
 
     def peek(self) -> str:
         return self.matches[-1][1] if self.matches else ""
@@ -176,7 +187,7 @@ def parse_number(text: str, names: Mapping[str, float] = {}, is_answer: bool = F
             value = parser.sum() if is_answer else parser.number()
         except (ZeroDivisionError, ValueError, RecursionError):
             raise NotANumber from None
-        if parser.matches:
+        if parser.matches or math.isnan(value):
             raise NotANumber
     if not math.isfinite(value):
         raise OverflowError

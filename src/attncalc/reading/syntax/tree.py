@@ -52,7 +52,7 @@ class Node:
 
 
 class Scalar(Node):
-    """`style` is YAML's (empty when plain), or "cell" for a piece of a pasted matrix."""
+    """`style` is YAML's (empty when plain), "cell" for a piece of a pasted matrix, or "date"."""
 
     __slots__ = ("style", "text")
 
@@ -114,6 +114,7 @@ class Labelled(Items):
 
 class Entries(Node):
     __slots__ = ("pairs",)
+    is_worksheet = False
 
     def __init__(self, source: Source, start: int, end: int, pairs: list[tuple[Scalar, Node]]):
         super().__init__(source, start, end)

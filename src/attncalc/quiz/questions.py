@@ -1,6 +1,5 @@
-"""What is handed out for an exercise: its problem file, its worksheet and its worked key."""
+"""The parts of one question: the keys of its file, its worksheet and its worked key."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -14,10 +13,8 @@ from attncalc.document import (
     Document,
     Heading,
     Matrix,
-    Output,
     Paragraph,
     SideBySide,
-    Student,
     Table,
     titled,
 )
@@ -35,12 +32,11 @@ from attncalc.present.tables import transposed
 from attncalc.quiz.draws import Exercise
 from attncalc.quiz.statement import Statement, typed_decimals
 from attncalc.reading.context import Context
-from attncalc.reading.keys import FORMAT
 from attncalc.reading.syntax.tree import from_python
 from attncalc.solve.solution import Audience, solve_view
 from attncalc.solve.view import View
 from attncalc.text import as_text
-from attncalc.writing import in_layout, listed, problem_keys, yaml_lines
+from attncalc.writing import in_layout, listed, problem_keys
 
 _DECIMALS = 2
 
@@ -57,7 +53,7 @@ def _decimals_to_carry(exercise: Exercise) -> int:
     return MOST_HAND_DECIMALS
 
 
-class Papers:
+class Question:
     def __init__(self, exercise: Exercise) -> None:
         self.problem, self.plan, self.asked, self.language = exercise
         self.notation = Notation(self.problem, self.plan, self.language)
@@ -74,28 +70,11 @@ class Papers:
     def _as_typed(self, keys: dict[str, Any]) -> dict[str, Any]:
         return in_layout(keys, self.problem.layout)
 
-    def _problem_keys(self, solved: bool = False) -> dict[str, Any]:
+    def keys(self, solved: bool = False) -> dict[str, Any]:
+        """Of its problem file."""
         blanks = {step.id: [["?"] * step.shape[1]] * step.shape[0] for step in self.asked}
         answers = self._by_hand if solved else blanks
-        return {
-            "format": FORMAT,
-            **self._as_typed({**problem_keys(self.problem), "answers": answers}),
-        }
-
-    def numbers(self) -> str:
-        return json.dumps(problem_keys(self.problem._replace(title="")))
-
-    def problem_file(self) -> str:
-        keys = ("quiz.fill-in", "quiz.then-check")
-        comments = [f"# {self.language.text(key, decimals=self.decimals)}" for key in keys]
-        *problem, answers = self._problem_keys().items()
-        keys_in_order = dict([*problem, ("student", {"name": "", "id": ""}), answers])
-        return "\n".join(comments + yaml_lines(keys_in_order)) + "\n"
-
-    def _key_file(self) -> str:
-        answers = self._as_typed({"answers": self._by_hand})["answers"]
-        comment = self.language.text("quiz.key-file", decimals=self.decimals)
-        return "\n".join([f"# {comment}", *yaml_lines({"answers": answers})]) + "\n"
+        return self._as_typed({**problem_keys(self.problem), "answers": answers})
 
     def _blank(self, step: Step) -> list[Block]:
         cells = [[Cell("______", "blank")] * step.shape[1]] * step.shape[0]
@@ -105,17 +84,14 @@ class Papers:
             transposed(matrix) if self.notation.of(step).transposed else matrix,
         ]
 
-    def worksheet(self, progress: Progress | None = None) -> Document:
-        title, *description = titled(self.problem.title, self.problem.description)
-        blocks = [
-            title,
-            Student(*self.language.texts("quiz.student-", "name id")),
-            *description,
+    def worksheet_blocks(self) -> list[Block]:
+        """All but its title."""
+        return [
+            *titled("", self.problem.description),
             *self.statement.blocks(),
             Heading(2, self.say("quiz.your-answers")),
             SideBySide([self._blank(step) for step in self.asked]),
         ]
-        return Document(self.problem.title, self.language.code, blocks, True, self._problem_keys())
 
     def _marks_of_key(self) -> list[Mark]:
         """Each step alone, so that its range is the one that holds whatever came before."""
@@ -155,32 +131,10 @@ class Papers:
             yield heading
             yield Table(as_text(heading.line), header, list(self._answer_rows(mark)), (1, 2, 3))
 
-    def _key(self, progress: Progress) -> Document:
-        title = self.language.text("quiz.key", title=self.problem.title)
+    def worked_key(self, title: str, progress: Progress) -> Document:
         view = View("grad" if any(s.gradient_of or s.id == "loss" for s in self.plan) else "run")
         done = solve_view(self.problem._replace(title=title), view, Hand(self.decimals), Audience())
         shown = [step for step in done.shown if step.id in self.plan]
         display = Display(self.language, hand=self.decimals, explain=True, full=True)
         worked = report(done._replace(shown=shown, result=shown[-1:]), display, progress)
         return worked._replace(blocks=[*worked.blocks, *self._answer_tables()])
-
-    def output(self, key: bool) -> Output:
-        """The worked key or the worksheet. As JSON, each is the problem file with its answers."""
-        return Output(self._key if key else self.worksheet, lambda: self._problem_keys(key))
-
-    def files(self, name: str, as_json: bool, suffix: str) -> dict[str, str | Output]:
-        """Keys and worksheets have folders of their own, so that the problems can be handed out."""
-        text = json.dumps(self._problem_keys()) + "\n" if as_json else self.problem_file()
-        return {
-            f"{name}.{'json' if as_json else 'yaml'}": text,
-            f"worksheets/{name}{suffix}": self.output(key=False),
-            f"keys/{name}{suffix}": self.output(key=True),
-            f"keys/{name}.yaml": self._key_file(),
-        }
-
-
-def for_printing(papers: list[Papers]) -> Output:
-    """Every worksheet in one document, with no fields to type in."""
-    language = papers[0].language
-    blocks = [block for one in papers for block in one.worksheet().blocks]
-    return Output(lambda _: Document(language.text("quiz.worksheets"), language.code, blocks, True))

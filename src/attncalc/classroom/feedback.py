@@ -1,0 +1,79 @@
+"""A report for each student, and the name of its file."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from attncalc.classroom.collecting import FEEDBACK
+from attncalc.classroom.grading import Submission
+from attncalc.classroom.outcomes import Outcome
+from attncalc.classroom.report import outcome_object
+from attncalc.document import Block, Document, Heading, Output, Paragraph
+from attncalc.messages import Place
+from attncalc.present.display import Display
+from attncalc.reading.keys import FORMAT
+from attncalc.text import words
+
+_LONGEST_NAME = 50  # characters, of up to four bytes each; file systems allow 255 bytes
+
+
+def _blocks(one: Outcome, work: Submission, display: Display, hint: bool) -> Iterator[Block]:
+    language, say = display.language, display.language.say
+    name = PurePosixPath(work.file).name  # without the folders above it, which are the teacher's
+    if not one.has_grade:
+        key = "class.you-other-exercise" if work.is_other_exercise else "class.you-by-hand"
+        yield Paragraph(say(key), "follow")
+    elif one.out_of or not work.sheet:
+        yield Paragraph(say("class.grade", points=one.points_text, most=f"{one.max_points:g}"))
+    if "several-attempts" in one.doubts:
+        yield Paragraph(say("class.you-attempts", file=name), "note")
+    if work.is_other_exercise:
+        return
+    if work.is_altered:
+        yield Paragraph(say("class.you-altered"), "bad")
+    if work.error:
+        where = (work.error.message.place or Place(""))._replace(file=name)
+        yield Paragraph((*words(f"{where}: "), *work.error.message.line(language)), "bad")
+    for block in work.sheet.document(display, hint).blocks if work.sheet else ():
+        yield block._replace(level=max(2, block.level)) if isinstance(block, Heading) else block
+
+
+def _report(one: Outcome, work: Submission, display: Display, hint: bool) -> Output:
+    language = display.language
+    # The number in a copied file is another student's.
+    number = "" if "other-student" in one.doubts else one.id
+    title = language.text("class.feedback", name=f"{one.student} {number}".strip() or work.file)
+    heading, about = Heading(1, words(title)), {"format": FORMAT, "command": "check"}
+    return Output(
+        lambda _: Document(title, language.code, [heading, *_blocks(one, work, display, hint)]),
+        lambda: about | outcome_object(one, language, hint),
+    )
+
+
+def _file_name(text: str) -> str:
+    """Its letters, with their accents and combining marks, and its digits."""
+    kept = (
+        c if c == "_" or unicodedata.category(c)[0] in "LMN" else " "
+        for c in unicodedata.normalize("NFC", text)
+    )
+    return "-".join("".join(kept).split())[:_LONGEST_NAME] or "student"
+
+
+def reports(
+    outcomes: list[Outcome], display: Display, hint: bool, for_upload: bool
+) -> list[tuple[str, Output]]:
+    """Each with a name that the platform takes back, or else one that any system accepts."""
+    taken, named = Counter[str](), []
+    for one in outcomes:
+        if not (work := one.work):
+            continue
+        stem = work.file.removesuffix(PurePosixPath(work.file).suffix)
+        name = _file_name(f"{one.id} {one.student}".strip() or stem)
+        if for_upload and one.sender:
+            name = f"{one.sender.stem}report"
+        taken[name.casefold()] += 1
+        if (count := taken[name.casefold()]) > 1:
+            name += f".{count}"
+        named.append((name + FEEDBACK, _report(one, work, display, hint)))
+    return named

@@ -1,0 +1,147 @@
+"""Whose each file is: by the platform, or else by its folder and what is typed in it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from attncalc.classroom.grading import Submission
+from attncalc.classroom.names import are_other_names, id_key, name_keys, words_of
+from attncalc.classroom.platforms import Download, Sender
+from attncalc.classroom.rosters import Enrolled, Roster
+
+_LONGEST_NAME = 4  # words, where one is looked for in a path
+
+
+@dataclass
+class Owner:
+    """One student, with all that they handed in."""
+
+    files: list[Submission]
+    senders: dict[str, Sender] = field(default_factory=dict)  # by file
+    folder: str = ""
+    enrolled: Enrolled | None = None
+
+    @property
+    def sender(self) -> Sender | None:
+        return max(self.senders.values(), key=lambda sender: sender.attempt, default=None)
+
+
+def _is_same_student(first: Submission, second: Submission) -> bool:
+    """As far as they say."""
+    if first.id and second.id and id_key(first.id) != id_key(second.id):
+        return False
+    return not are_other_names(first.name, second.name)
+
+
+def _loose(files: list[Submission]) -> Iterator[Owner]:
+    """Files of one folder go together by the number in them; a photograph, by its name."""
+    owners = defaultdict[str, list[Owner]](list)
+    for row in sorted(files, key=lambda row: not row.is_answers):
+        stem = row.file.removesuffix(PurePosixPath(row.file).suffix)
+        keys = [id_key(row.id)] if row.id else []
+        if not row.is_answers:
+            keys = [stem, *map(id_key, words_of(PurePosixPath(stem).name))]
+        alike = (o for key in keys for o in owners[key] if _is_same_student(o.files[0], row))
+        if owner := next(alike, None):
+            owner.files.append(row)
+            continue
+        yield (owner := Owner([row]))
+        for key in (stem, id_key(row.id)) if row.id else (stem,):
+            owners[key].append(owner)
+
+
+def _by_folder(files: list[Submission], depth: int, in_section: bool = False) -> Iterator[Owner]:
+    """A folder is a student's unless it holds the work of several, as that of a section does."""
+    loose, folders = list[Submission](), defaultdict[str, list[Submission]](list)
+    for row in files:
+        parts = row.file.split("/")
+        (folders[parts[depth]] if parts[depth + 1 :] else loose).append(row)
+    yield from _loose(loose)
+    if len(folders) == 1 and not in_section and not any(row.is_answers for row in loose):
+        yield from _by_folder(next(iter(folders.values())), depth + 1)  # it holds the whole class
+        return
+    answers = {name: [row for row in rows if row.is_answers] for name, rows in folders.items()}
+    places = {name: {r.file.split("/")[depth + 1] for r in rows} for name, rows in answers.items()}
+    are_sections = 2 * sum(len(found) > 1 for found in places.values()) > len(folders)
+    for name, rows in folders.items():
+        named = [row for row in answers[name] if row.name or row.id]
+        differ = not all(_is_same_student(named[0], row) for row in named[1:])
+        is_one_student = len(named) == len(answers[name]) > 1 and not differ
+        if differ or (are_sections and not is_one_student):
+            yield from _by_folder(rows, depth + 1, in_section=True)
+        else:
+            yield Owner(rows, folder=name.removesuffix(".zip"))
+
+
+def owners_of(files: list[Submission], download: Download) -> list[Owner]:
+    sent: dict[str, Owner] = {}
+    for row in files:
+        for sender in download.senders.get(row.file, ()):
+            owner = sent.setdefault(sender.id, Owner([]))
+            owner.files.append(row)
+            owner.senders[row.file] = sender
+    others = [row for row in files if row.file not in download.senders]
+    return [*sent.values(), *_by_folder(others, 0)]
+
+
+class _Index:
+    def __init__(self, roster: Roster) -> None:
+        self._by_id = {id_key(n): one for one in roster.students for n in one.numbers}
+        self._by_id |= {id_key(one.id): one for one in roster.students if one.id}
+        self._by_name = defaultdict[str, list[Enrolled]](list)
+        for one in roster.students:
+            for key in name_keys(one.name):
+                self._by_name[key].append(one)
+
+    def numbered(self, number: str) -> list[Enrolled]:
+        return [self._by_id[id_key(number)]] if number and id_key(number) in self._by_id else []
+
+    def named(self, name: str) -> list[Enrolled]:
+        return self._by_name.get("".join(words_of(name)), [])
+
+    def in_path(self, path: str) -> list[Enrolled]:
+        """A name, or an id just as the roster has it: `quiz-07` names no student 007."""
+        words = words_of(path.removesuffix(PurePosixPath(path).suffix))
+        runs = (words[i : i + n + 1] for i in range(len(words)) for n in range(_LONGEST_NAME))
+        by_name = {one for run in runs for one in self._by_name.get("".join(run), ())}
+        by_id = {one for word in words for one in self.numbered(word) if one.id.casefold() == word}
+        return list(by_name & by_id or by_name or by_id)
+
+    def typed_in(self, owner: Owner) -> list[Enrolled]:
+        by_id = {one for row in owner.files for one in self.numbered(row.id)}
+        return list(by_id or {one for row in owner.files for one in self.named(row.name)})
+
+    def sent_by(self, sender: Sender, has_public_id: bool) -> list[Enrolled]:
+        return (self.numbered(sender.id) if has_public_id else []) or self.named(sender.name)
+
+
+def _on_own_list(owners: list[Owner], roster: Roster, has_public_ids: bool) -> None:
+    index = _Index(roster)
+    sent = [index.sent_by(o.sender, has_public_ids) if o.sender else [] for o in owners]
+    knows_senders = any(sent)
+    for owner, found in zip(owners, sent, strict=True):
+        typed = index.typed_in(owner)
+        if not owner.sender:
+            found = index.in_path(f"{owner.folder}.") or typed or index.in_path(owner.files[0].file)
+        elif not knows_senders:  # it writes every name otherwise
+            found = typed
+        if found[1:]:
+            found = [one for one in found if one in typed and len(typed) == 1]
+        owner.enrolled = found[0] if found else None
+
+
+def enrol(owners: list[Owner], roster: Roster, download: Download) -> list[Owner]:
+    """Each student of the roster once, and then whoever is not on it."""
+    if not roster.platform:
+        _on_own_list(owners, roster, bool(download.platform and download.platform.has_public_ids))
+    elif roster.platform is download.platform:
+        by_id = {one.id.casefold(): one for one in roster.students}
+        for owner in owners:
+            owner.enrolled = by_id.get(owner.sender.id.casefold()) if owner.sender else None
+    joined = {one: Owner([], enrolled=one) for one in roster.students}
+    for owner in owners:
+        if owner.enrolled:
+            joined[owner.enrolled].files += owner.files
+            joined[owner.enrolled].senders |= owner.senders
+    return [*joined.values(), *(owner for owner in owners if not owner.enrolled)]

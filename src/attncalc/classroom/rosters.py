@@ -1,0 +1,195 @@
+"""A roster: a platform's export of its gradebook, or any sheet of names and ids."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from attncalc.classroom.collecting import text_encoding
+from attncalc.classroom.names import id_key
+from attncalc.classroom.platforms import MOODLE, PLATFORMS, Gradebook, Platform
+from attncalc.messages import InputError, Message, Place
+from attncalc.reading import limits
+from attncalc.reading.context import Context
+from attncalc.reading.syntax.decoding import WORKBOOKS, decode_exactly, read_file
+from attncalc.text import some_of
+
+_OWN_LIST = Gradebook(
+    id=r"(student[ _]?)?(id|number|no\.?)|sid|username|学号|学生编号|编号",
+    name=r"(student|full|first|last|given|family|sur)?[ _]?name|student|(学生)?姓名|学生|名字",
+    grade="(?P<title>.+)",
+    numbers=r"e-?mail( address)?",
+)
+_TAB_SEPARATED = (".xls", ".tsv")  # Blackboard's .xls is text
+_TITLE_ROWS = 10  # that may stand above the header of a teacher's own list
+_MOODLE_COLUMNS = 7  # the fewest that its grading worksheet has
+_NUMBER = r"\d+([.,]\d+)?"
+
+
+class Enrolled(NamedTuple):
+    line: int  # its index among the sheet's rows
+    name: str
+    id: str
+    numbers: tuple[str, ...]  # other ids
+
+
+class Column(NamedTuple):
+    position: int
+    heading: str
+    title: str
+    most: str  # as it is written, or nothing
+
+    @property
+    def maximum(self) -> float | None:
+        is_number = re.fullmatch(_NUMBER, self.most)
+        return (float(self.most.replace(",", ".")) or None) if is_number else None
+
+
+def _columns(header: list[str], pattern: str) -> list[int]:
+    return [i for i, text in enumerate(header) if re.fullmatch(f"(?is:{pattern})", text.strip())]
+
+
+def _cell(row: list[str], index: int) -> str:
+    return row[index].strip() if index < len(row) else ""
+
+
+def _in_english(rows: list[list[str]]) -> list[str] | None:
+    """The header of Moodle's worksheet in any language, known by the cells under it."""
+    header, *body = (row for row in rows if any(row))
+    if len(header) < _MOODLE_COLUMNS or not body:
+        return None
+    if not all(re.fullmatch(r"\D+\d+", _cell(row, 0)) for row in body):
+        return None
+    values = [{_cell(row, index) for row in body} for index in range(len(header))]
+    same = [i for i, one in enumerate(values) if len(one) == 1 and re.fullmatch(_NUMBER, min(one))]
+    if not same or same[-1] < 3:
+        return None
+    known = {0: "Identifier", same[-1] - 1: "Grade", same[-1]: "Maximum grade"}
+    return [known.get(i, "Full name" if i == 1 else "") for i in range(len(header))]
+
+
+class Roster:
+    def __init__(self, path: Path, context: Context) -> None:
+        self.place, self._start = Place(str(path)), b""
+        if path.suffix.lower() in WORKBOOKS:
+            text = context.sheet_of(path)
+        else:
+            context.files.append(path)
+            data = read_file(path)
+            encoding, self._start = text_encoding(data, context.encoding), data[:3]
+            text = decode_exactly(data, str(path), encoding, context.add_warning)
+        if not text.strip():
+            raise InputError("read.empty", self.place)
+        start = re.sub(r'"[^"]*"', "", text[:2000])
+        self._delimiter = max("\t;,", key=start.count) if re.search("[\t;,]", start) else ","
+        self._line_end = "\r\n" if "\r\n" in start else "\n"
+        try:
+            self.rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=self._delimiter))
+        except csv.Error as error:
+            raise InputError("class.bad-roster", self.place, cause=error) from None
+        if len(self.rows) > limits.SUBMISSIONS:
+            raise InputError("class.long-roster", self.place, limit=f"{limits.SUBMISSIONS:,}")
+        self.platform: Platform | None = None
+        self._form, self._header_line = _OWN_LIST, 0
+        self._header = self._find_header()
+        self.students = self._students(context)
+
+    def _find_header(self) -> list[str]:
+        for platform in PLATFORMS:
+            form, header = platform.gradebook, self.rows[0]
+            if form and _columns(header, form.id) and _columns(header, form.grade):
+                if platform is not MOODLE or len(header) >= _MOODLE_COLUMNS:
+                    self.platform, self._form = platform, form
+                    return header
+        if MOODLE.gradebook and (translated := _in_english(self.rows)):
+            if not _columns(self.rows[0][:1], _OWN_LIST.id):
+                self.platform, self._form = MOODLE, MOODLE.gradebook
+                return translated
+        for line, header in enumerate(self.rows[:_TITLE_ROWS]):
+            if _columns(header, _OWN_LIST.id) or _columns(header, _OWN_LIST.name):
+                self._header_line = line
+                return header
+        raise InputError("class.roster-header", self.place, found=some_of(self.rows[0], 6))
+
+    def _students(self, context: Context) -> list[Enrolled]:
+        ids, names, numbers = (
+            _columns(self._header, pattern)
+            for pattern in (self._form.id, self._form.name, self._form.numbers)
+        )
+        # Where a list has both, 编号 or No. only counts its rows.
+        ids.sort(
+            key=lambda index: bool(re.fullmatch(r"(?i)编号|no\.?|username", self._header[index]))
+        )
+        students, seen = [], set[str]()
+        for line, row in enumerate(self.rows[self._header_line + 1 :], self._header_line + 1):
+            name = " ".join(filter(None, (_cell(row, index) for index in names)))
+            number = re.sub(f"^{self._form.id_prefix}", "", _cell(row, ids[0])) if ids else ""
+            if number and id_key(number) in seen:
+                place = self.place._replace(line=line + 1, column=1)
+                context.add_warning(Message("class.roster-twice", place, id=number))
+            elif number or (name and not self.platform):
+                others = filter(None, (_cell(row, index) for index in (*numbers, *ids[1:])))
+                students.append(Enrolled(line, name, number, tuple(others)))
+            seen.add(id_key(number))
+        if not students:
+            raise InputError("class.empty-roster", self.place)
+        return students
+
+    def _grade_columns(self) -> list[Column]:
+        form, header = self._form, self._header
+        maxima = next((row for row in self.rows if _columns(row[:1], form.most_row)), [])
+        first = self.rows[self.students[0].line]
+        beside = "".join(_cell(first, index) for index in _columns(header, form.most_column)[:1])
+        found = []
+        for index in _columns(header, form.grade):
+            match = re.fullmatch(f"(?is:{form.grade})", header[index].strip())
+            assert match
+            most = match.groupdict().get("most") or _cell(maxima, index) or beside
+            heading = self.rows[self._header_line][index].strip()
+            found.append(Column(index, heading, match["title"], most))
+        return found
+
+    def column(self, wanted: str | None, is_needed: bool) -> Column | None:
+        """The one whose heading starts with `wanted`, or else a platform's only one."""
+        if not wanted and not self.platform:
+            return None
+        every, start = self._grade_columns(), (wanted or "").strip().casefold()
+        fitting = [one for one in every if one.title.casefold() == start] or [
+            one for one in every if one.heading.casefold().startswith(start)
+        ]
+        if len(fitting) == 1:
+            return fitting[0]
+        if not wanted and not is_needed:
+            return None
+        key = "class.which-column" if fitting else "class.no-column"
+        error = InputError(key, self.place, **({} if fitting else {"name": wanted}))
+        headings = [one.heading for one in fitting or every]
+        raise error.suggest("read.choices", names=some_of(headings, 30))
+
+    def cell(self, student: Enrolled, column: Column) -> str:
+        return _cell(self.rows[student.line], column.position)
+
+    def filled(self, column: Column, grades: Mapping[Enrolled, str], suffix: str) -> bytes:
+        """The sheet as it came, but for these cells. `suffix` is that of the file to write."""
+        rows = [list(row) for row in self.rows]
+        for student, grade in grades.items():
+            row = rows[student.line]
+            row += [""] * (column.position + 1 - len(row))
+            row[column.position] = grade.replace(".", ",") if "," in column.most else grade
+        delimiter = self._form.delimiter or self._delimiter.replace("\t", ",")
+        stream = io.StringIO()
+        csv.writer(
+            stream,
+            delimiter="\t" if suffix in _TAB_SEPARATED else delimiter,
+            lineterminator=self._line_end,
+            quoting=csv.QUOTE_ALL if self._form.quotes_all else csv.QUOTE_MINIMAL,
+        ).writerows(rows)
+        text = stream.getvalue()
+        if suffix in _TAB_SEPARATED and self._start.startswith(codecs.BOM_UTF16_LE):
+            return text.encode("utf-16")
+        # Excel reads a CSV file as UTF-8 only if it starts with the mark.
+        has_mark = self._start == codecs.BOM_UTF8 or not (self.platform or text.isascii())
+        return text.encode("utf-8-sig" if has_mark else "utf-8")

@@ -1,0 +1,146 @@
+"""A sheet of one question or several, marked to one total."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from attncalc.document import Block, Document, Heading, Output, Paragraph, titled
+from attncalc.marking.answers.submissions import Marker, Options
+from attncalc.marking.mark import Marking
+from attncalc.marking.points import blanks, points, points_text
+from attncalc.marking.report import Reporter
+from attncalc.marking.report_json import marking_object
+from attncalc.messages import InputError
+from attncalc.present.display import Display
+from attncalc.reading.context import Context
+from attncalc.reading.formats import tree_of_answers
+from attncalc.reading.keys import FORMAT
+from attncalc.reading.loading import load, questions_of, stated_text
+from attncalc.reading.syntax.tree import Node
+
+UNATTEMPTED = ("check.nothing", "check.no-answers", "read.empty")
+
+
+class MarkedQuestion(NamedTuple):
+    title: str
+    max_points: int
+    marking: Marking | None  # None if it is blank
+
+
+class MarkedSheet(NamedTuple):
+    title: str
+    questions: list[MarkedQuestion]
+
+    @property
+    def markings(self) -> list[Marking]:
+        return [question.marking for question in self.questions if question.marking]
+
+    @property
+    def points(self) -> float:
+        return round(sum(points(marking).earned for marking in self.markings), 4)
+
+    @property
+    def max_points(self) -> int:
+        return sum(question.max_points for question in self.questions)
+
+    @property
+    def review(self) -> list[str]:
+        return list(dict.fromkeys(why for one in self.markings for why in points(one).review))
+
+    @property
+    def is_complete(self) -> bool:
+        return all(one.marking and not blanks(one.marking) for one in self.questions)
+
+    @property
+    def first_wrong(self) -> str:
+        """A step's id, after its question's number if there are several."""
+        for number, question in enumerate(self.questions, 1):
+            if question.marking and (mark := question.marking.first_wrong):
+                return f"question{number}.{mark.step.id}" if self.questions[1:] else mark.step.id
+        return ""
+
+    def as_object(self, hint: bool) -> dict[str, Any]:
+        if not self.questions[1:]:
+            return marking_object(self.markings[0], hint)
+        return {
+            "format": FORMAT,
+            "command": "check",
+            "correct": not self.first_wrong,
+            "first_wrong": self.first_wrong or None,
+            "points": self.points,
+            "max_points": self.max_points,
+            "withheld_points": round(sum(points(one).withheld for one in self.markings), 4),
+            "review": self.review,
+            "questions": [
+                one.marking and marking_object(one.marking, hint) for one in self.questions
+            ],
+        }
+
+    def _of_questions(self, display: Display, hint: bool) -> Iterator[Block]:
+        say = display.language.say
+        for number, (title, most, marking) in enumerate(self.questions, 1):
+            yield Heading(2, say("quiz.question", number=number, title=title))
+            if marking:
+                untitled = marking._replace(problem=marking.problem._replace(title=""))
+                yield from Reporter(untitled, display, hint).document().blocks
+            else:
+                yield Paragraph(say("check.blank-question", most=most))
+
+    def document(self, display: Display, hint: bool) -> Document:
+        if not self.questions[1:]:
+            return Reporter(self.markings[0], display, hint).document()
+        earned = points_text(self.points, self.max_points)
+        total = Paragraph(display.language.say("check.total", points=earned, most=self.max_points))
+        blocks = [*titled(self.title), total, *self._of_questions(display, hint)]
+        return Document(self.title or "attncalc check", display.language.code, blocks)
+
+    def output(self, display: Display, hint: bool) -> Output:
+        return Output(lambda _: self.document(display, hint), lambda: self.as_object(hint))
+
+
+class SheetMarker:
+    def __init__(
+        self, root: Node, context: Context, overrides: Mapping[str, str], options: Options
+    ) -> None:
+        self.name = root.source.name
+        self.markers = [
+            Marker(load(question, context, overrides), options) for question in questions_of(root)
+        ]
+        self.title = " ".join((stated_text(root, "title") or self._own_title()).split())
+
+    def _own_title(self) -> str:
+        return "" if self.markers[1:] else self.markers[0].problem.title
+
+    @property
+    def max_points(self) -> int:
+        return sum(len(marker.homework) for marker in self.markers)
+
+    def answers_by_question(self, answers: Node | Path | None) -> list[Node | Path | None]:
+        if answers is None:
+            return [None] * len(self.markers)
+        parts = questions_of(answers) if isinstance(answers, Node) else [answers]
+        if len(parts) != len(self.markers):
+            raise InputError("check.question-count", found=len(parts), count=len(self.markers))
+        return [*parts]
+
+    def mark(
+        self, answers: Node | Path | None, context: Context, is_handed_in: bool = False
+    ) -> MarkedSheet:
+        """With no `answers`, those in the sheet's own file."""
+        if isinstance(answers, Path) and self.markers[1:]:
+            answers = tree_of_answers(answers, context)
+        questions, unattempted = [], None
+        for marker, part in zip(self.markers, self.answers_by_question(answers), strict=True):
+            try:
+                marking = marker.mark(part, context, is_handed_in=is_handed_in)
+            except InputError as error:
+                if error.message.key not in UNATTEMPTED:
+                    raise
+                marking, unattempted = None, error
+            context.warnings.clear()  # they have been told
+            most = len(marking.asked if marking else marker.homework)
+            questions.append(MarkedQuestion(marker.problem.title, most, marking))
+        sheet = MarkedSheet(self.title, questions)
+        if unattempted and not sheet.markings:
+            raise unattempted
+        return sheet

@@ -1,0 +1,151 @@
+"""What is handed out: a sheet of one question or several, in each of its forms."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from attncalc.document import Block, Document, Heading, Output, Student, titled
+from attncalc.locales import Language
+from attncalc.messages import Progress
+from attncalc.quiz.draws import Exercise, draw, own_exercise
+from attncalc.quiz.questions import Question
+from attncalc.quiz.variations import Variations
+from attncalc.reading.context import Context
+from attncalc.reading.keys import FORMAT
+from attncalc.reading.loading import has_questions, load, questions_of, stated_text
+from attncalc.reading.syntax.tree import Node
+from attncalc.writing import problem_keys, yaml_lines
+
+_STUDENT = {"student": {"name": "", "id": ""}}
+
+
+def _lines(keys: Mapping[str, Any]) -> list[str]:
+    lines = yaml_lines({key: value for key, value in keys.items() if key != "questions"})
+    if "questions" in keys:
+        lines.append("questions:")
+    for question in keys.get("questions", ()):
+        first, *rest = yaml_lines(question, "    ")
+        lines += [f"  - {first.lstrip()}", *rest]
+    return lines
+
+
+class Sheet:
+    def __init__(self, title: str, exercises: list[Exercise], description: str = "") -> None:
+        self.title, self.description, self.language = title, description, exercises[0].language
+        self.has_several = len(exercises) > 1
+        if not self.has_several:
+            exercises = [
+                one._replace(problem=one.problem._replace(title=title)) for one in exercises
+            ]
+        self.questions = [Question(one) for one in exercises]
+        self._decimals = max(question.decimals for question in self.questions)
+
+    def _keys(self, solved: bool = False, with_student: bool = False) -> dict[str, Any]:
+        each = [question.keys(solved) for question in self.questions]
+        named = {"title": self.title, "description": self.description}
+        several = {**{key: text for key, text in named.items() if text}, "questions": each}
+        *first, last = (several if self.has_several else each[0]).items()
+        return dict([("format", FORMAT), *first, *(_STUDENT if with_student else {}).items(), last])
+
+    def numbers(self) -> str:
+        return json.dumps([problem_keys(one.problem._replace(title="")) for one in self.questions])
+
+    def _commented(self, comments: tuple[str, ...], keys: Mapping[str, Any]) -> str:
+        said = [f"# {self.language.text(key, decimals=self._decimals)}" for key in comments]
+        return "\n".join(said + _lines(keys)) + "\n"
+
+    def problem_file(self) -> str:
+        return self._commented(("quiz.fill-in", "quiz.then-check"), self._keys(with_student=True))
+
+    def _key_file(self) -> str:
+        each = [{"answers": question.keys(solved=True)["answers"]} for question in self.questions]
+        keys: Mapping[str, Any] = {"questions": each} if self.has_several else each[0]
+        return self._commented(("quiz.key-file",), keys)
+
+    def heading(self, question: Question) -> str:
+        if not self.has_several:
+            return self.title
+        number = self.questions.index(question) + 1
+        return self.language.text("quiz.question", number=number, title=question.problem.title)
+
+    def worksheet(self, progress: Progress | None = None) -> Document:
+        blocks: list[Block] = [
+            *titled(self.title),
+            Student(*self.language.texts("quiz.student-", "name id")),
+            *titled("", self.description),
+        ]
+        for question in self.questions:
+            blocks += titled(self.heading(question), level=2) if self.has_several else []
+            blocks += question.worksheet_blocks()
+        return Document(self.title, self.language.code, blocks, True, self._keys())
+
+    def _worked_key(self, progress: Progress) -> Document:
+        title = self.language.text("quiz.key", title=self.title)
+        if not self.has_several:
+            return self.questions[0].worked_key(title, progress)
+        blocks = titled(title)
+        for question in self.questions:
+            for block in question.worked_key(self.heading(question), progress).blocks:
+                if isinstance(block, Heading):
+                    block = block._replace(level=min(3, block.level + 1))
+                blocks.append(block)
+        return Document(title, self.language.code, blocks)
+
+    def output(self, key: bool) -> Output:
+        """The worked key or the worksheet. As JSON, each is the problem file with its answers."""
+        return Output(self._worked_key if key else self.worksheet, lambda: self._keys(key))
+
+    def files(self, name: str, as_json: bool, suffix: str) -> dict[str, str | Output]:
+        """Keys and worksheets have folders of their own, so that the problems can be handed out."""
+        text = json.dumps(self._keys()) + "\n" if as_json else self.problem_file()
+        return {
+            f"{name}.{'json' if as_json else 'yaml'}": text,
+            f"worksheets/{name}{suffix}": self.output(key=False),
+            f"keys/{name}{suffix}": self.output(key=True),
+            f"keys/{name}.yaml": self._key_file(),
+        }
+
+
+def drawn_sheets(
+    topics: list[str], size: str, seed: int, count: int, language: Language
+) -> Iterator[Sheet]:
+    for number in range(1, count + 1):
+        exercises = [
+            draw(topic, size, seed, number, language, repeat=topics[:index].count(topic))
+            for index, topic in enumerate(topics)
+        ]
+        subject = " + ".join(dict.fromkeys(one.problem.title for one in exercises))
+        yield Sheet(language.text("quiz.title", topic=subject, seed=seed, number=number), exercises)
+
+
+def own_sheets(
+    root: Node, context: Context, seed: int | None, count: int, language: Language
+) -> Iterator[Sheet]:
+    """With no seed, the problem as it is."""
+    exercises = [own_exercise(load(one, context), language) for one in questions_of(root)]
+    description = stated_text(root, "description") if has_questions(root) else ""
+    title = stated_text(root, "title") or ("" if exercises[1:] else exercises[0].problem.title)
+    title = title or PurePath(root.source.name).stem.strip("<>")
+    if seed is None:
+        yield Sheet(title, exercises, description)
+        return
+    variations = [Variations(one) for one in exercises]
+    for number in range(1, count + 1):
+        varied = [one.draw(f"{seed} {number} {index}") for index, one in enumerate(variations)]
+        numbered = language.text("quiz.title", topic=title, seed=seed, number=number)
+        yield Sheet(numbered, varied, description)
+
+
+def for_printing(sheets: list[Sheet]) -> Output:
+    """Every worksheet in one document, with no fields to type in."""
+    language = sheets[0].language
+    blocks = [block for one in sheets for block in one.worksheet().blocks]
+    return Output(lambda _: Document(language.text("quiz.worksheets"), language.code, blocks, True))
+
+
+def for_posting(sheets: list[Sheet]) -> Output:
+    """One page that shows each student the worksheet for their number."""
+    language, each = sheets[0].language, tuple(one.worksheet() for one in sheets)
+    title = language.text("quiz.worksheets")
+    return Output(lambda _: Document(title, language.code, [], True, choices=each))

@@ -1,0 +1,75 @@
+"""Worksheets as a page: one to fill in, a class's to choose from, or all of them to print."""
+
+from attncalc.document import Block, Document, Heading, Student
+from attncalc.locales import Language
+from attncalc.render.html import TEXT_FIELD, block_html, data_attributes, page, safe
+from attncalc.text import as_text
+
+
+def _sheets(blocks: list[Block]) -> list[list[Block]]:
+    """Each starts at its title."""
+    sheets: list[list[Block]] = []
+    for block in blocks:
+        if isinstance(block, Heading) and block.level == 1:
+            sheets.append([])
+        sheets[-1].append(block)
+    return sheets
+
+
+def _running_head(title: str, student: Student) -> str:
+    """It stands at the top of every printed page."""
+    lines = "".join(f"<span>{safe(label)} <b></b></span>" for label in student)
+    return f'<header class="running"><div><span>{safe(title)}</span>{lines}</div></header>'
+
+
+def _to_print(blocks: list[Block]) -> str:
+    title, student = blocks[:2]
+    assert isinstance(title, Heading) and isinstance(student, Student)
+    body = "\n".join(block_html(block, 0, has_fields=False) for block in blocks)
+    return f"<article>{_running_head(as_text(title.line), student)}<div>{body}</div></article>"
+
+
+def _form(student: Student, language: Language) -> str:
+    fields = "".join(
+        f'<label>{safe(label)} <input id="{name}" {TEXT_FIELD}></label>'
+        for label, name in zip(student, ("name", "id"), strict=True)
+    )
+    buttons = "".join(
+        f'<button type="button" id="{name}" hidden>{language.text(f"worksheet.{name}")}</button>'
+        for name in ("start", "unnamed", "another", "delete")
+    )
+    notice = f'<p id="whose" role="status">{language.text("worksheet.no-scripts")}</p>'
+    return f'<div class="student"><div>{fields}</div>{notice}<div>{buttons}</div></div>'
+
+
+def _to_fill_in(document: Document) -> str:
+    """The parts that a class's worksheets share are held once."""
+    sheets, language = document.choices or (document,), Language(document.language)
+    bodies = [[block_html(b, 0, has_fields=True) for b in sheet.blocks[2:]] for sheet in sheets]
+    distinct = dict.fromkeys(part for body in bodies for part in body)
+    parts = {part: index for index, part in enumerate(distinct)}
+    exercises = [
+        {"problem": sheet.saves, "parts": [parts[part] for part in body]}
+        for sheet, body in zip(sheets, bodies, strict=True)
+    ]
+    student, is_one = sheets[0].blocks[1], len(sheets) == 1
+    assert isinstance(student, Student)
+    title = sheets[0].title if is_one else document.title
+    # A single worksheet can be read and printed with scripts off.
+    shown = "\n".join(bodies[0]) if is_one else ""
+    templates = "" if is_one else "\n".join(f"<template>{part}</template>" for part in parts)
+    data = data_attributes(exercises=exercises, sentences=language.unfilled("worksheet"))
+    return (
+        f"<main><article>{_running_head(title, student)}<div><h1>{safe(title)}</h1>"
+        f'{_form(student, language)}<div id="sheet"{data}>{shown}</div></div></article></main>\n'
+        f'<footer hidden><p id="unreadable" class="bad" role="status"></p>'
+        f'<button id="save">{language.text("worksheet.save")}</button> '
+        f'<span id="status" role="status"></span></footer>\n{templates}'
+    )
+
+
+def worksheet_page(document: Document) -> str:
+    if document.saves or document.choices:
+        return page(document, _to_fill_in(document), ["worksheet.css"], "worksheet.js")
+    body = "\n".join(map(_to_print, _sheets(document.blocks)))
+    return page(document, f"<main>\n{body}\n</main>", ["worksheet.css"])
