@@ -173,7 +173,9 @@ def outcomes_of(
     owners = sorted(owners_of(files, download), key=lambda owner: min(r.file for r in owner.files))
     # Where a platform has named the students' files, a loose one that holds no answers is no one's.
     if download.platform:
-        owners = [o for o in owners if o.senders or o.folder or any(row.is_answers for row in o.files)]
+        owners = [
+            o for o in owners if o.senders or o.folder or any(row.is_answers for row in o.files)
+        ]
     if roster:
         owners = enrol(owners, roster, download)
     outcomes = [one for owner in owners for one in _outcomes_of(owner, download)]

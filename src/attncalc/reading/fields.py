@@ -1,11 +1,12 @@
 """A mapping's entries under their proper names, read as the simple things they should be."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from attncalc.messages import InputError
-from attncalc.reading.keys import TABLES, Keys
+from attncalc.reading.keys import TABLES, Key, Keys
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.syntax.tree import Entries, Items, Node, Scalar
 from attncalc.text import nearest, some_of
@@ -39,8 +40,13 @@ def distinct_keys(node: Entries) -> tuple[str, ...]:
     return tuple(seen)
 
 
-def proper_names(keys: Keys) -> dict[str, str]:
-    return {folded(s): name for name, key in keys.items() for s in (name, *key.spellings.split())}
+@cache
+def _by_spelling(keys: tuple[tuple[str, Key], ...]) -> dict[str, str]:
+    return {folded(s): name for name, key in keys for s in (name, *key.spellings.split())}
+
+
+def proper_names(keys: Keys) -> Mapping[str, str]:
+    return _by_spelling(tuple(keys.items()))
 
 
 class Fields:
@@ -63,7 +69,7 @@ class Fields:
                 raise key.error("read.no-value", key=key.text)
             self.entries[proper] = (key, value)
 
-    def _unknown(self, key: Scalar, names: dict[str, str], parent: str) -> InputError:
+    def _unknown(self, key: Scalar, names: Mapping[str, str], parent: str) -> InputError:
         wanted = folded(key.text[:40])
         owners = [owner for owner, table in TABLES.items() if wanted in proper_names(table)]
         if "" in owners:

@@ -79,6 +79,13 @@ def _is_blank(node: Node) -> bool:
     return isinstance(node, Scalar) and (node.is_empty or node.text.strip() in ("?", "？"))
 
 
+def _is_unfilled(node: Node, step: Step) -> bool:
+    """A matrix of blanks, as each original of a class has for each step."""
+    rows = node.items if isinstance(node, Items) else []
+    are_blank = (isinstance(row, Items) and all(map(_is_blank, row.items)) for row in rows)
+    return all(are_blank) and nesting(node) == step.shape
+
+
 def _is_plain_matrix(node: Node) -> bool:
     """Whether it plainly has no more than two axes, so that it need not be read to find out."""
     if isinstance(node, Labelled):
@@ -363,7 +370,7 @@ class AnswerReader:
             yield step, self._matrix(Grid(node, values, digits), step)
 
     def one(self, node: Node, step: Step) -> Answer:
-        if _is_blank(node):
+        if _is_blank(node) or _is_unfilled(node, step):
             return _blank(step, node)
         if isinstance(node, Labelled):
             margins = self.notation.margins(step, range(step.shape[0]))
