@@ -243,7 +243,7 @@ def documents():
         process(ATTNCALC, "run", SENTENCE),
     )
     report("cost, 126 layers of 128 heads", cost, "attncalc run", run, 2)
-    report("HTML page, 60 tokens of 8", page, "attncalc run", run, 8)
+    report("HTML page, 60 tokens of 8", page, "attncalc run", run, 4)
 
 
 def long():
@@ -330,13 +330,21 @@ def models():
         report(name.split("/")[1], ours, "transformers", theirs, 1 / 4)
 
 
+def heads():
+    text = "The trophy doesn't fit in the brown suitcase because it is far too big, so the tired "
+    text += "traveller left it at home on Tuesday morning."
+    command = (ATTNCALC, "model", MODELS[0], text)
+    page, table = in_turns(3, process(*command, "--format", "html"), process(*command))
+    report("The page of BERT's heads, 30 tokens", page, "its table", table, 1.5)
+
+
 def main():
     import attncalc
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
     # `decoding` reports this process's own peak memory, so it comes first.
     groups = [decoding, homework, marking, teaching, assertions, documents]
-    groups += [long, kernel, memory, reading, pages, models]
+    groups += [long, kernel, memory, reading, pages, models, heads]
     everything = {group.__name__: group for group in groups}
     if unknown := set(sys.argv[1:]) - set(everything):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")

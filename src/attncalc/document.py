@@ -16,6 +16,7 @@ class Heading(NamedTuple):
     line: Line
     formula: Line = ()
     detail: str = ""
+    anchor: str = ""  # its name in a page's address
 
 
 class Paragraph(NamedTuple):
@@ -40,6 +41,14 @@ class Source(NamedTuple):
     id: str
     row: Literal["row", "column", "all"] = "row"  # the cell's own row, its own column, or all
     column: Literal["row", "column", "all"] = "column"
+    # For a source of only some columns: its column less the cell's. Otherwise, where a source has
+    # one row or one column, that stands for all.
+    shift: int | None = None
+
+
+# How a page tells what a cell is: from `Cell.working`; as the row of its first source times the
+# column of its second; as its source's own number; or not at all, since the problem is too large.
+CellArithmetic = Literal["given", "worked", "products", "copied", "left-out"]
 
 
 class Matrix(NamedTuple):
@@ -53,6 +62,11 @@ class Matrix(NamedTuple):
     sources: tuple[Source, ...] = ()
     is_turned: bool = False  # it is shown transposed
     variant: str = ""  # the title of its entry under `compare`
+    rows: tuple[int, ...] = ()  # which of the step's rows it shows, from 0, if not all
+    is_product: bool = False  # of its first two sources
+    arithmetic: CellArithmetic = "given"
+    hottest: str = ""  # the weight that has the strongest shade
+    row_axis: str = ""  # what the rows of attention weights are, if not queries
 
 
 class Table(NamedTuple):
@@ -61,6 +75,7 @@ class Table(NamedTuple):
     rows: list[list[str]]
     numeric: tuple[int, ...] = ()  # the columns to align right
     wraps: bool = False  # its words go on in further lines, so that it never has to be split
+    is_grid: bool = False  # its many short columns need no rules between them
 
 
 class Student(NamedTuple):
@@ -79,6 +94,35 @@ class SideBySide(NamedTuple):
 Block = Heading | Paragraph | Equation | Matrix | Table | Student | SideBySide
 
 
+class Word(NamedTuple):
+    text: str
+    pieces: range  # its tokens, from 0
+    is_special: bool = False  # heads rest on it when they have nothing to find
+
+
+class Heads(NamedTuple):
+    """Every head of a model, for a page to explore."""
+
+    weights: Any  # an array of [layers, heads, queries, keys]
+    decimals: int
+    query_labels: tuple[str, ...]
+    key_labels: tuple[str, ...]
+    queries: list[Word]
+    keys: list[Word]
+    is_cross: bool
+    specialities: list[list[tuple[str, str]]]  # of each head: a letter and its meaning, or neither
+    chosen: tuple[range | None, range | None]  # the pieces of --query and of --key
+
+
+class Progression(NamedTuple):
+    """A training run, for a page or a picture."""
+
+    losses: list[float]  # before each step, and after the last
+    steps: list[int]  # those of which there is a frame
+    loss_texts: list[str]  # at those steps
+    frames: list[list[Matrix]]  # each head's attention weights
+
+
 class Document(NamedTuple):
     title: str
     language: str
@@ -86,6 +130,7 @@ class Document(NamedTuple):
     is_worksheet: bool = False  # it is set compactly, with a new page for each title
     saves: Mapping[str, Any] | None = None  # the problem file that a page adds typed answers to
     choices: tuple["Document", ...] = ()  # the worksheets of which a student's number picks one
+    figure: Heads | Progression | None = None  # for the formats that can draw it, under the title
 
 
 def in_sequence(blocks: list[Block]) -> list[Block]:

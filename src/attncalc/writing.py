@@ -180,7 +180,10 @@ def problem_keys(problem: Problem) -> dict[str, Any]:
             keys["x"] = dict(
                 zip(unembed.vocabulary, listed(unembed.projection.weight.T), strict=True)
             )
-    return keys | _objective(problem) | ({"carry": problem.carry} if problem.carry else {})
+    keys |= _objective(problem)
+    if schedule := {key: value for key, value in problem.training._asdict().items() if value}:
+        keys["training"] = schedule
+    return keys | ({"carry": problem.carry} if problem.carry else {})
 
 
 def in_layout(keys: Mapping[str, Any], layout: str) -> dict[str, Any]:

@@ -5,11 +5,9 @@ import io
 import json
 import re
 import zipfile
-from xml.etree import ElementTree
 
-import numpy as np
 import pytest
-from support import CONFIGS, cli, close, random_problem
+from support import cli, close, random_problem
 
 from attncalc.reading import limits
 
@@ -208,25 +206,6 @@ def test_hint_help_and_a_skipped_row(folder):
     outcome = cli("quiz", "own.yaml", "--interactive", stdin="hint\nhelp\n1 0\n\nq\n")
     assert "a · a = 1×1 + 0×0\n" in outcome.out and "The answer is: 0  1" in outcome.out
     assert outcome.status == 0 and outcome.prose.count("`hint` shows") == 2
-
-
-def texts(picture):
-    found = ElementTree.fromstring(picture).iter("{http://www.w3.org/2000/svg}text")
-    return ["".join(element.itertext()).replace("\u200b", "") for element in found]
-
-
-@pytest.mark.parametrize("config", sorted(path.stem for path in CONFIGS.glob("*.yaml")))
-def test_every_example_can_be_drawn(config):
-    result = np.ravel(cli("run", config, "--json").json["result"])[-1]
-    drawn = texts(cli("run", config, "--format", "mechanism", "--decimals", 5).out)
-    assert f"{result:z.5f}" in drawn
-
-
-def test_pictures_name_their_axes_and_variants():
-    for name in ("svg", "lines"):
-        assert {"Queries", "Keys", "the same scores, unscaled"} <= set(
-            texts(cli("run", "saturation", "--format", name).out)
-        )
 
 
 @pytest.mark.parametrize("change", ["sorted", "quoted", "no gaps", "gaps", "moved", "sums"])

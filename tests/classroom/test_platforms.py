@@ -79,7 +79,7 @@ def test_a_moodle_week(folder, joint, above):
 
 
 def test_moodles_worksheet_in_another_language(folder):
-    roster = '标识符,全名,状态,成绩,最高成绩,可更改,最后修改\n参与者7,王芳,x,,"8,00",是,-\n'
+    roster = 'ID,全名,状态,成绩,最高成绩,可更改,最后修改\n参与者7,王芳,x,,"8,00",是,-\n'
     check(
         folder, {"王芳_7_assignsubmission_file/a.yaml": HALF}, "--gradebook", "m.csv", roster=roster
     )
@@ -126,7 +126,7 @@ def test_gradescope_gives_each_of_a_group_the_mark(folder):
     people = "".join(f"  - {{':name': {n}, ':sid': '0{n}', ':email': x}}\n" for n in ("Ann", "Bo"))
     files = {
         "export/submission_metadata.yml": f"submission_8:\n  :submitters:\n{people}",
-        "export/submission_8/a.yaml": RIGHT,
+        "export/submission_8/a.yaml": typed("Ann", "0Ann"),
     }
     assert students(folder, files) == [("Ann", "correct"), ("Bo", "correct")]
 
@@ -175,6 +175,22 @@ def test_an_unreadable_cell_costs_that_cell(folder, cell, points):
     check(folder, files, "--feedback", "back")
     report = " ".join((folder / "back/a.feedback.txt").read_text("utf-8").split())
     assert ("row 1, column 2) is not a number" in report) == (points < 2)
+
+
+def test_a_mistyped_number_takes_no_ones_grade(folder):
+    files = {"x.yaml": typed("Al", 2), "y.yaml": typed("Bo", 2, HALF), "3_Cy.yaml": typed("Bo", 2)}
+    found = students(folder, files, roster="name,id\nAl,1\nBo,2\nCy,3\n")
+    assert [one[:3] for one in found] == [
+        ("Al", "correct", "other-student"),
+        ("Bo", "wrong", "unexplained"),
+        ("Cy", "correct", "other-student"),
+    ]
+
+
+def test_ids_that_a_spreadsheet_has_rounded(folder):
+    files = {"x.yaml": typed("Al", 202600000001), "y.yaml": typed("Bo", 202600000002)}
+    roster = "name,id\nAl,2.026E+11\nBo,2.026E+11\n"
+    assert students(folder, files, roster=roster) == [("Al", "correct"), ("Bo", "correct")]
 
 
 def test_another_weeks_sheet_gets_no_grade(folder):

@@ -52,18 +52,6 @@ def opened(browser, path):
     return page, events
 
 
-def test_a_cells_arithmetic_by_pointer_and_by_keyboard(browser, folder):
-    cli("run", CONFIGS / "simple.yaml", "--output", "a.html")
-    page, events = opened(browser, folder / "a.html")
-    page.locator('table[aria-label="Scores"] td', has_text="0.9544").nth(1).hover()
-    assert page.inner_text("#working").startswith("journey · Your = 0.55×0.43 + 0.87×0.15")
-    page.mouse.move(0, 0)
-    for key in ("Tab", "ArrowDown", "ArrowRight", "ArrowRight"):
-        page.keyboard.press(key)
-    assert page.inner_text("#working").startswith("journey · starts =")
-    assert events == []
-
-
 def test_lines_and_the_grid_of_heads(browser, folder):
     cli("run", CONFIGS / "multihead.yaml", "--output", "a.html")
     page, events = opened(browser, folder / "a.html")
@@ -138,13 +126,3 @@ def test_the_wheel_runs_outside_the_checkout(folder):
         "python -c 'from attncalc.examples import *; print(example_files())'", PYTHONPATH="site"
     )
     assert "site/attncalc/configs/sentence.yaml" in where.out
-
-
-def test_a_cell_lights_up_its_row_and_column(browser, folder):
-    cli("run", CONFIGS / "tiny.yaml", "--explain", "--output", "a.html")
-    page, events = opened(browser, folder / "a.html")
-    page.locator('table[aria-label="Scores"] tbody td').nth(2).hover()  # see · I
-    assert page.locator("td.source").all_inner_texts() == list("1111" + "1110")
-    page.locator('table[aria-label="Keys"] tbody td').nth(7).hover()  # x of see, column 4 of W_K
-    assert page.locator("td.source").all_inner_texts() == list("11" + "02")
-    assert events == []

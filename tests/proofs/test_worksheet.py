@@ -10,7 +10,7 @@ from support import cli, shell
 
 from attncalc.marking.answers.cells import CellByCell
 from attncalc.reading.syntax.tree import from_python
-from attncalc.render.html import asset
+from attncalc.render.web.page import asset
 
 CELL = "td input"
 READABLE = [
@@ -98,6 +98,25 @@ def test_drafts_are_kept_apart(student, folder):
     student.click("#another")
     student.type("#id", "2")
     assert values(student)[:5] == ["Name 2", "2", "", "", "22"]
+
+
+def test_typing_over_a_student_keeps_their_draft(browser, folder):
+    page = browser.new_page()  # which answers the page's question with Cancel
+    page.goto((week(folder) / "worksheets/quiz-01.html").as_uri())
+    for selector, typed in (
+        ("#name", "Ann"),
+        ("#id", "1"),
+        (CELL, "5"),
+        ("#name", "Cy"),
+        ("#id", "2"),
+    ):
+        page.locator(selector).first.fill(typed)
+        page.keyboard.press("Tab")
+    assert page.locator(CELL).first.input_value() == ""
+    page.click("#another")
+    page.locator("#id").fill("1")
+    page.keyboard.press("Tab")
+    assert (page.input_value("#name"), page.locator(CELL).first.input_value()) == ("Ann", "5")
 
 
 def test_two_tabs_share_a_draft(student, folder):

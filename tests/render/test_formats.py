@@ -97,7 +97,7 @@ def test_latex_and_html_escape_tokens():
     latex = cli("run", "--format", "latex", "--explain", stdin=AWKWARD_PROBLEM).out
     assert r"\textbackslash{}input\{x\}" in latex and r"\input" not in latex
     page = cli("run", "--format", "html", "--explain", stdin=AWKWARD_PROBLEM).out
-    assert "&lt;script&gt;a" in page and page.count("<script>") == 1 and "<b>" not in page
+    assert "&lt;script&gt;a" in page and "<script>" not in page and "<b>" not in page
 
 
 def test_svg_has_a_labelled_heat_map_for_each_head():

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from attncalc.api.calls import Dtype, checked_arithmetic
 from attncalc.api.results import Result, choice
@@ -12,6 +12,9 @@ from attncalc.messages import InputError
 from attncalc.present.display import Display
 from attncalc.render.formats import Format
 from attncalc.solve.solution import Audience
+
+if TYPE_CHECKING:
+    from attncalc.models.sentences import Sentence
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class ModelResult(Result):
             display, audience, form.takes != "document", form.pictured
         )
         return output
+
+
+def _query_name(queries: "Sentence", query: str, in_one_layer: bool) -> str:
+    pieces = queries.find(query)
+    return queries.name(pieces[-1:] if in_one_layer else pieces)
 
 
 def model(
@@ -71,7 +79,7 @@ def model(
     output = found.output(Display(IN_PYTHON), Audience(), is_data=True, pictured=False)
     queries = opened.last.sentence if predict else opened.queries
     return ModelResult(
-        queries.labels if query is None else (queries.labels[queries.find(query)],),
+        queries.labels if query is None else (_query_name(queries, query, bool(layer)),),
         dict(output.steps()),
         output.result(),
         tuple(warning.text(IN_PYTHON) for warning in opened.store.warnings),

@@ -54,7 +54,10 @@ class _Shown:
             warning = ignored("explain=True", "cli.to-format", name=format)
             warnings.warn(warning.text(IN_PYTHON), stacklevel=2)
         display = self._display(lang)._replace(
-            explain=explain, cell_workings=kind.cell_workings, mechanism=format == "mechanism"
+            explain=explain,
+            is_page=kind.is_page,
+            is_pictured=kind.pictured,
+            mechanism=format == "mechanism",
         )
         return render(self._output(display, kind), format, Medium())
 

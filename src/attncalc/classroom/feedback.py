@@ -18,6 +18,12 @@ from attncalc.text import words
 _LONGEST_NAME = 50  # characters, of up to four bytes each; file systems allow 255 bytes
 
 
+def _own_id(one: Outcome) -> str:
+    """The number that is typed in a copied file is another student's."""
+    known = one.enrolled or one.sender
+    return known.id if known and "other-student" in one.doubts else one.id
+
+
 def _blocks(one: Outcome, work: Submission, display: Display, hint: bool) -> Iterator[Block]:
     language, say = display.language, display.language.say
     name = PurePosixPath(work.file).name  # without the folders above it, which are the teacher's
@@ -41,9 +47,9 @@ def _blocks(one: Outcome, work: Submission, display: Display, hint: bool) -> Ite
 
 def _report(one: Outcome, work: Submission, display: Display, hint: bool) -> Output:
     language = display.language
-    # The number in a copied file is another student's.
-    number = "" if "other-student" in one.doubts else one.id
-    title = language.text("class.feedback", name=f"{one.student} {number}".strip() or work.file)
+    title = language.text(
+        "class.feedback", name=f"{one.student} {_own_id(one)}".strip() or work.file
+    )
     heading, about = Heading(1, words(title)), {"format": FORMAT, "command": "check"}
     return Output(
         lambda _: Document(title, language.code, [heading, *_blocks(one, work, display, hint)]),
@@ -69,7 +75,7 @@ def reports(
         if not (work := one.work):
             continue
         stem = work.file.removesuffix(PurePosixPath(work.file).suffix)
-        name = _file_name(f"{one.id} {one.student}".strip() or stem)
+        name = _file_name(f"{_own_id(one)} {one.student}".strip() or stem)
         if for_upload and one.sender:
             name = f"{one.sender.stem}report"
         taken[name.casefold()] += 1

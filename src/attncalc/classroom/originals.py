@@ -25,7 +25,7 @@ from attncalc.reading.syntax.tree import Entries, Node
 from attncalc.reading.worksheets import Worksheet
 from attncalc.writing import problem_keys
 
-_LABELS = ("title", "description", "tokens", "memory_tokens", "features", "carry")
+_LABELS = ("title", "description", "tokens", "memory_tokens", "features", "carry", "training")
 _AS_PRINTED = 1e-4  # a worksheet prints at least four decimals
 _NEAR = 0.05
 _FEWEST_ANSWERS = 4  # fewer fit too many exercises by chance

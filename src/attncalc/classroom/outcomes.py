@@ -71,7 +71,8 @@ def _outcome(owner: Owner, files: list[Submission], download: Download) -> Outco
 
     work = max(files, key=rank, default=None)
     sender, enrolled = owner.senders.get(work.file) if work else None, owner.enrolled
-    typed_name, typed_id = (work.name, work.id) if work else ("", "")
+    is_own = work and not download.is_of_group(work.file)
+    typed_name, typed_id = (work.name, work.id) if work and is_own else ("", "")
     name = (enrolled and enrolled.name) or (sender and sender.name) or typed_name or owner.folder
     if enrolled and (not sender or id_key(typed_id) == id_key(enrolled.id)):
         typed_id = enrolled.id or typed_id
@@ -98,23 +99,24 @@ def _outcomes_of(owner: Owner, download: Download) -> Iterator[Outcome]:
 
 class _Reviewer:
     def __init__(self, outcomes: list[Outcome], download: Download, roster: Roster | None) -> None:
-        self.has_roster = roster is not None
+        self.has_roster, self.download = roster is not None, download
         self.anonymous = download.platform.anonymous if download.platform else ""
         self.with_text = defaultdict[bytes, list[tuple[Outcome, Submission]]](list)
         self.with_typed_id = defaultdict[str, list[Outcome]](list)
-        self.owner_of_id: dict[str, Outcome] = {}
+        self.owners_of_id = defaultdict[str, list[Outcome]](list)
         platform = roster.platform if roster else download.platform
         are_public = not platform or platform.has_public_ids
         for one in outcomes:
             for row in filter(None, (one.work, *one.other_files)):
                 if row.sheet and row.digest:
                     self.with_text[row.digest].append((one, row))
-            if one.work and one.work.id:
+            if one.work and one.work.id and not download.is_of_group(one.work.file):
                 self.with_typed_id[id_key(one.work.id)].append(one)
             known = one.enrolled or (None if roster else one.sender)
             numbers = [known.id] if known and are_public else []
             numbers += one.enrolled.numbers if one.enrolled else ()
-            self.owner_of_id |= dict.fromkeys(map(id_key, filter(None, numbers)), one)
+            for number in filter(None, numbers):
+                self.owners_of_id[id_key(number)].append(one)
 
     def _bears_another_name(self, one: Outcome, work: Submission) -> bool:
         is_known = bool(one.enrolled or one.sender) and one.student != self.anonymous
@@ -122,8 +124,8 @@ class _Reviewer:
             return True
         if not work.id:
             return False
-        if owner := self.owner_of_id.get(id_key(work.id)):
-            return owner is not one
+        if owners := self.owners_of_id[id_key(work.id)]:
+            return not any(owner is one for owner in owners)
         sharing = self.with_typed_id[id_key(work.id)]
         return any(other is not one and not _is_one_student(one, other) for other in sharing)
 
@@ -131,14 +133,14 @@ class _Reviewer:
         """Without a platform, even two files that bear one name may have come from two people."""
         for other, row in self.with_text[work.digest]:
             if row is not work and (other is not one or not one.sender):
-                yield other.label if other.sender else row.file
+                yield other.label if other is not one and other.student else row.file
 
     def doubts(self, one: Outcome) -> Iterator[tuple[str, dict[str, object]]]:
         if not (work := one.work):
             return
         if self.has_roster and not one.enrolled:
             yield "not-on-roster", {"file": work.file}
-        if self._bears_another_name(one, work):
+        if not self.download.is_of_group(work.file) and self._bears_another_name(one, work):
             yield "other-student", {"name": f"{work.name} {work.id}".strip()}
         if twins := list(islice(self._twins(one, work), _MOST_NAMED + 1)):
             yield "identical", {"names": some_of(twins, _MOST_NAMED)}
@@ -170,7 +172,9 @@ def outcomes_of(
     files: list[Submission], download: Download, roster: Roster | None
 ) -> list[Outcome]:
     """In the roster's order, or else in that of the files."""
-    owners = sorted(owners_of(files, download), key=lambda owner: min(r.file for r in owner.files))
+    owners = sorted(
+        owners_of(files, download, bool(roster)), key=lambda owner: min(r.file for r in owner.files)
+    )
     # Where a platform has named the students' files, a loose one that holds no answers is no one's.
     if download.platform:
         owners = [

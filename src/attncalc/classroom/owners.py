@@ -1,5 +1,6 @@
 """Whose each file is: by the platform, or else by its folder and what is typed in it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -74,7 +75,16 @@ def _by_folder(files: list[Submission], depth: int, in_section: bool = False) ->
             yield Owner(rows, folder=name.removesuffix(".zip"))
 
 
-def owners_of(files: list[Submission], download: Download) -> list[Owner]:
+def _file_by_file(owner: Owner) -> list[Owner]:
+    """A roster may show that two loose files which bear one number came from two students."""
+    if owner.senders or owner.folder:
+        return [owner]
+    later = [row for row in owner.files[1:] if row.is_answers]
+    first = [row for row in owner.files if not any(row is other for other in later)]
+    return [Owner(first), *(Owner([row]) for row in later)]
+
+
+def owners_of(files: list[Submission], download: Download, has_roster: bool) -> list[Owner]:
     sent: dict[str, Owner] = {}
     for row in files:
         for sender in download.senders.get(row.file, ()):
@@ -82,53 +92,72 @@ def owners_of(files: list[Submission], download: Download) -> list[Owner]:
             owner.files.append(row)
             owner.senders[row.file] = sender
     others = [row for row in files if row.file not in download.senders]
-    return [*sent.values(), *_by_folder(others, 0)]
+    owners = [*sent.values(), *_by_folder(others, 0)]
+    return [one for owner in owners for one in _file_by_file(owner)] if has_roster else owners
+
+
+def _narrowed(*clues: list[Enrolled]) -> list[Enrolled]:
+    """Those of the first clue that names anyone. Later clues only choose among them."""
+    found: list[Enrolled] = []
+    for clue in clues:
+        found = [one for one in found if one in clue] or found or list(dict.fromkeys(clue))
+    return found
 
 
 class _Index:
     def __init__(self, roster: Roster) -> None:
-        self._by_id = {id_key(n): one for one in roster.students for n in one.numbers}
-        self._by_id |= {id_key(one.id): one for one in roster.students if one.id}
+        self._by_id = defaultdict[str, list[Enrolled]](list)
         self._by_name = defaultdict[str, list[Enrolled]](list)
         for one in roster.students:
+            for number in filter(None, (one.id, *one.numbers)):
+                self._by_id[id_key(number)].append(one)
             for key in name_keys(one.name):
                 self._by_name[key].append(one)
 
     def numbered(self, number: str) -> list[Enrolled]:
-        return [self._by_id[id_key(number)]] if number and id_key(number) in self._by_id else []
+        return self._by_id.get(id_key(number), [])
 
     def named(self, name: str) -> list[Enrolled]:
         return self._by_name.get("".join(words_of(name)), [])
 
-    def in_path(self, path: str) -> list[Enrolled]:
-        """A name, or an id just as the roster has it: `quiz-07` names no student 007."""
-        words = words_of(path.removesuffix(PurePosixPath(path).suffix))
+    def named_in(self, text: str) -> list[Enrolled]:
+        words = words_of(re.sub(r"\d+", " ", text))
         runs = (words[i : i + n + 1] for i in range(len(words)) for n in range(_LONGEST_NAME))
-        by_name = {one for run in runs for one in self._by_name.get("".join(run), ())}
-        by_id = {one for word in words for one in self.numbered(word) if one.id.casefold() == word}
-        return list(by_name & by_id or by_name or by_id)
+        return [one for run in runs for one in self._by_name.get("".join(run), ())]
+
+    def numbered_in(self, text: str) -> list[Enrolled]:
+        """Just as the roster has it: `quiz-07` names no student 007."""
+        words = [*words_of(text), *re.findall(r"\d{4,}", text)]
+        return [one for word in words for one in self.numbered(word) if one.id.casefold() == word]
 
     def typed_in(self, owner: Owner) -> list[Enrolled]:
-        by_id = {one for row in owner.files for one in self.numbered(row.id)}
-        return list(by_id or {one for row in owner.files for one in self.named(row.name)})
+        """A number is more often mistyped than a name."""
+        return _narrowed(
+            [one for row in owner.files for one in self.named(row.name)],
+            [one for row in owner.files for one in self.numbered(row.id)],
+        )
+
+    def in_files(self, owner: Owner) -> list[Enrolled]:
+        folder, name = owner.folder, PurePosixPath(owner.files[0].file).stem
+        of_folder = _narrowed(self.named(folder), self.named_in(folder), self.numbered_in(folder))
+        return _narrowed(
+            of_folder, self.named_in(name), self.typed_in(owner), self.numbered_in(name)
+        )
 
     def sent_by(self, sender: Sender, has_public_id: bool) -> list[Enrolled]:
-        return (self.numbered(sender.id) if has_public_id else []) or self.named(sender.name)
+        return _narrowed(self.numbered(sender.id) if has_public_id else [], self.named(sender.name))
 
 
 def _on_own_list(owners: list[Owner], roster: Roster, has_public_ids: bool) -> None:
     index = _Index(roster)
     sent = [index.sent_by(o.sender, has_public_ids) if o.sender else [] for o in owners]
-    knows_senders = any(sent)
+    knows_senders = any(sent)  # or else the platform writes every name otherwise
     for owner, found in zip(owners, sent, strict=True):
-        typed = index.typed_in(owner)
         if not owner.sender:
-            found = index.in_path(f"{owner.folder}.") or typed or index.in_path(owner.files[0].file)
-        elif not knows_senders:  # it writes every name otherwise
-            found = typed
-        if found[1:]:
-            found = [one for one in found if one in typed and len(typed) == 1]
-        owner.enrolled = found[0] if found else None
+            found = index.in_files(owner)
+        elif found or not knows_senders:
+            found = _narrowed(found, index.typed_in(owner))
+        owner.enrolled = found[0] if len(found) == 1 else None
 
 
 def enrol(owners: list[Owner], roster: Roster, download: Download) -> list[Owner]:

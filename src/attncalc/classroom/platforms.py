@@ -185,6 +185,9 @@ class Download(NamedTuple):
     platform: Platform | None = None
     senders: Mapping[str, list[Sender]] = {}
 
+    def is_of_group(self, file: str) -> bool:
+        return len(self.senders.get(file, ())) > 1
+
     def is_platforms_own(self, file: str) -> bool:
         return bool(self.platform and re.fullmatch(self.platform.own_files, file))
 

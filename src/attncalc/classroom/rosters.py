@@ -26,6 +26,7 @@ _OWN_LIST = Gradebook(
 _TAB_SEPARATED = (".xls", ".tsv")  # Blackboard's .xls is text
 _TITLE_ROWS = 10  # that may stand above the header of a teacher's own list
 _MOODLE_COLUMNS = 7  # the fewest that its grading worksheet has
+_ROUNDED_ID = r"\d([.,]\d+)?E\+\d+"  # what a spreadsheet makes of a long one
 _NUMBER = r"\d+([.,]\d+)?"
 
 
@@ -61,7 +62,7 @@ def _in_english(rows: list[list[str]]) -> list[str] | None:
     header, *body = (row for row in rows if any(row))
     if len(header) < _MOODLE_COLUMNS or not body:
         return None
-    if not all(re.fullmatch(r"\D+\d+", _cell(row, 0)) for row in body):
+    if not all(re.fullmatch(r"\D{3,}[1-9]\d*", _cell(row, 0)) for row in body):
         return None
     values = [{_cell(row, index) for row in body} for index in range(len(header))]
     same = [i for i, one in enumerate(values) if len(one) == 1 and re.fullmatch(_NUMBER, min(one))]
@@ -105,7 +106,9 @@ class Roster:
                     self.platform, self._form = platform, form
                     return header
         if MOODLE.gradebook and (translated := _in_english(self.rows)):
-            if not _columns(self.rows[0][:1], _OWN_LIST.id):
+            if not (
+                _columns(self.rows[0], _OWN_LIST.id) and _columns(self.rows[0], _OWN_LIST.name)
+            ):
                 self.platform, self._form = MOODLE, MOODLE.gradebook
                 return translated
         for line, header in enumerate(self.rows[:_TITLE_ROWS]):
@@ -123,17 +126,22 @@ class Roster:
         ids.sort(
             key=lambda index: bool(re.fullmatch(r"(?i)编号|no\.?|username", self._header[index]))
         )
-        students, seen = [], set[str]()
+        names.sort(key=lambda index: not re.match(r"(?i)first|given", self._header[index]))
+        students, seen = [], set[tuple[str, str]]()
         for line, row in enumerate(self.rows[self._header_line + 1 :], self._header_line + 1):
             name = " ".join(filter(None, (_cell(row, index) for index in names)))
             number = re.sub(f"^{self._form.id_prefix}", "", _cell(row, ids[0])) if ids else ""
-            if number and id_key(number) in seen:
+            if re.fullmatch(_ROUNDED_ID, number):
+                context.add_warning(Message("class.rounded-id", self.place, id=number))
+                number = ""
+            key = id_key(number), "" if self.platform else name
+            if number and key in seen:
                 place = self.place._replace(line=line + 1, column=1)
                 context.add_warning(Message("class.roster-twice", place, id=number))
             elif number or (name and not self.platform):
                 others = filter(None, (_cell(row, index) for index in (*numbers, *ids[1:])))
                 students.append(Enrolled(line, name, number, tuple(others)))
-            seen.add(id_key(number))
+            seen.add(key)
         if not students:
             raise InputError("class.empty-roster", self.place)
         return students

@@ -72,7 +72,7 @@ class Destination:
         for other, value in (("--decimals", decimals), ("--hand", hand)):
             if figures and value is not None:
                 raise InputError("cli.clash", first="--figures", second=other)
-        shorten, workings = self.is_screen and not full, self.format.cell_workings
+        shorten, workings = self.is_screen and not full, self.format.is_page
         return Display(
             self.terminal.language,
             decimals,
@@ -82,6 +82,7 @@ class Destination:
             shorten,
             workings,
             figures=figures,
+            is_pictured=self.format.pictured,
             mechanism=self.format.name == "mechanism",
             only_tables=self.format.name == "csv",
         )

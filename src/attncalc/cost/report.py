@@ -32,10 +32,17 @@ def _step_rows(cost: Cost) -> list[list[str]]:
 
 
 def cost_output(
-    cost: Cost, language: Language, explain: bool = False, caveats: Sequence[Message] = ()
+    cost: Cost,
+    language: Language,
+    explain: bool = False,
+    caveats: Sequence[Message] = (),
+    name: str = "",
 ) -> Output:
     """`caveats` stand under the count of parameters."""
-    return Output(lambda _: _document(cost, language, explain, caveats), cost.as_json)
+    return Output(
+        lambda _: _document(cost, language, explain, caveats, name or cost.problem.title),
+        cost.as_json,
+    )
 
 
 def _parameters(cost: Cost, language: Language) -> Iterator[Block]:
@@ -106,9 +113,9 @@ def _work(cost: Cost, language: Language) -> Iterator[Block]:
 
 
 def _document(
-    cost: Cost, language: Language, explain: bool, caveats: Sequence[Message]
+    cost: Cost, language: Language, explain: bool, caveats: Sequence[Message], title: str
 ) -> Document:
-    blocks = [*titled(cost.problem.title), *_parameters(cost, language)]
+    blocks = [*titled(title), *_parameters(cost, language)]
     blocks += [Paragraph(caveat.line(language), "note") for caveat in caveats]
     blocks += (
         _work(cost, language)
@@ -119,4 +126,4 @@ def _document(
         from attncalc.cost.formulas import Formulas
 
         blocks += Formulas(cost, language).blocks()
-    return Document(cost.problem.title or language.text("cost.title"), language.code, blocks)
+    return Document(title or language.text("cost.title"), language.code, blocks)

@@ -120,6 +120,13 @@ class Objective(NamedTuple):
     fault: Exception | None = None  # why it cannot be used, which no forward pass minds
 
 
+class Schedule(NamedTuple):
+    """What a problem says of its own training."""
+
+    steps: int | None = None
+    rate: float | None = None
+
+
 class Problem(NamedTuple):
     tokens: tuple[str, ...]
     key_tokens: tuple[str, ...]
@@ -135,6 +142,7 @@ class Problem(NamedTuple):
     memory_tokens: tuple[str, ...] = ()  # if `cross` reads the memory; the keys are then the tokens
     unembed: Unembed | None = None
     objective: Objective | None = None
+    training: Schedule = Schedule()
     title: str = ""
     description: str = ""
     features: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ from attncalc.present.display import Display
 from attncalc.reading.context import Context
 from attncalc.reading.formats import tree_of_answers
 from attncalc.reading.keys import FORMAT
-from attncalc.reading.loading import load, questions_of, stated_text
+from attncalc.reading.loading import load, questions_of, require_content, stated_text
 from attncalc.reading.syntax.tree import Node
 
 UNATTEMPTED = ("check.nothing", "check.no-answers", "read.empty")
@@ -118,6 +118,8 @@ class SheetMarker:
     def answers_by_question(self, answers: Node | Path | None) -> list[Node | Path | None]:
         if answers is None:
             return [None] * len(self.markers)
+        if isinstance(answers, Node):
+            require_content(answers)
         parts = questions_of(answers) if isinstance(answers, Node) else [answers]
         if len(parts) != len(self.markers):
             raise InputError("check.question-count", found=len(parts), count=len(self.markers))

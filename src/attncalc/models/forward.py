@@ -63,13 +63,13 @@ class Model:
         self.keys: Sentence = sentence if self.is_cross else self.queries
         self.causal = self.stack.architecture.options.causal and not self.is_cross
 
-    def find(self, head: int | None, query: str | None, key: str | None) -> list[int | None]:
-        """The places of the query and the key, once it is sure that the request can be met."""
+    def find(self, head: int | None, query: str | None, key: str | None) -> list[range | None]:
+        """The pieces of the query and the key, once it is sure that the request can be met."""
         if head and head > self.stack.architecture.heads:
             raise InputError("solve.no-head", head=head, count=self.stack.architecture.heads)
         row = None if query is None else self.queries.find(query)
         column = None if key is None else self.keys.find(key)
-        if self.causal and row is not None and column is not None and column > row:
+        if self.causal and row and column and column[0] > row[-1]:
             raise InputError("model.later-key", query=query, key=key)
         return [row, column]
 

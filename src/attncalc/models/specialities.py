@@ -5,7 +5,7 @@ import numpy as np
 from attncalc.engine import Array
 from attncalc.models.sentences import Sentence
 
-MEASURES = ("previous", "next", "itself", "first-or-separator", "repeated", "spread")
+MEASURES = ("previous", "next", "itself", "first-or-separator", "repeated", "induction", "spread")
 CROSS_MEASURES = ("one-word", "separator", "spread")
 _SHARE = 0.5
 _SPREAD = 0.9
@@ -39,12 +39,14 @@ def measures(weights: Array, sentence: Sentence, causal: bool) -> Array:
     sinks = attention_sinks(sentence)
     visible = np.tri(count, dtype=bool) if causal else np.ones((count, count), dtype=bool)
     itself, words = np.eye(count, dtype=bool), np.array([w.lower() for w in sentence.labels])
+    same = words[:, None] == words
     targets = (
         np.eye(count, k=-1, dtype=bool) & ~sinks,
         np.eye(count, k=1, dtype=bool) & ~sinks,
         itself,
         np.broadcast_to(sinks, (count, count)),
-        (words[:, None] == words) & ~itself & ~sinks,
+        same & ~itself & ~sinks,
+        np.pad(np.tril(same, -1), ((0, 0), (1, 0)))[:, :-1] & ~itself & ~sinks,
     )
     shares = [_mean_share(weights, target & visible, ~sinks) for target in targets]
     return np.stack([*shares, _spread(weights, visible, ~sinks)], axis=1)
@@ -60,6 +62,9 @@ def cross_measures(weights: Array, source: Sentence) -> Array:
 
 def speciality(head: Array, names: tuple[str, ...] = MEASURES) -> str | None:
     best = int(head[:-1].argmax())
+    # An induction head rests on the first token wherever a word has not come before.
+    if names[best] == "first-or-separator" and head[names.index("induction")] >= _SHARE:
+        return "induction"
     if head[best] >= _SHARE:
         return names[best]
     return names[-1] if head[-1] >= _SPREAD else None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.document import Block, Document, Heading, Paragraph, Table
+from attncalc.document import Block, Document, Heading, Heads, Paragraph, Table, Word
 from attncalc.engine import Array
 from attncalc.locales import Language
 from attncalc.messages import Progress
@@ -23,12 +23,13 @@ from attncalc.present.digits import written
 from attncalc.present.display import Display
 from attncalc.present.tables import matrix_blocks
 from attncalc.reading.keys import FORMAT
-from attncalc.text import as_text, words
+from attncalc.text import as_text, numbered, words
 from attncalc.writing import listed
 
 _MATTERS = 0.5
 _AT_LEAST, _RANKED, _BEST = 5, 12, 3
-_LETTERS = dict(zip(MEASURES, "PNIFRS", strict=True)) | {"one-word": "W", "separator": "E"}
+_MOST_DRAWN = 5_000_000  # weights on a page, which is then 13 MB
+_LETTERS = dict(zip(MEASURES, "PNIFRDS", strict=True)) | {"one-word": "W", "separator": "E"}
 
 
 def library_index(part: str, layer: int, head: int | None) -> str:
@@ -53,21 +54,28 @@ class Survey(NamedTuple):
     model: Model
     weights: Array  # [layers, heads, queries, keys]; with a query, one row of them
     measures: Array  # [layers, heads, names]
-    query: int | None
-    key: int | None
+    query: range | None  # its pieces
+    key: range | None
+    whole: Array | None  # the weights of every query, if a page could hold them
 
     @classmethod
-    def of(cls, model: Model, query: int | None, key: int | None, progress: Progress) -> "Survey":
+    def of(
+        cls, model: Model, query: range | None, key: range | None, progress: Progress
+    ) -> "Survey":
         def measured(weights: Array) -> Array:
             if model.is_cross:
                 return cross_measures(weights, model.keys)
             return measures(weights, model.keys, model.causal)
 
-        rows = slice(None) if query is None else slice(query, query + 1)
-        layers = model.stack.weights(model.is_cross, progress)
-        pairs = [(weights[:, rows].copy(), measured(weights)) for weights in layers]
-        weights, figures = (np.stack(arrays) for arrays in zip(*pairs, strict=True))
-        return cls(model, weights, figures, query, key)
+        sizes = model.stack.architecture
+        cells = sizes.layers * sizes.heads * len(model.queries.ids) * len(model.keys.ids)
+        shown, whole, figures = [], [], []
+        for weights in model.stack.weights(model.is_cross, progress):
+            shown.append(weights[:, list(query)].mean(axis=1, keepdims=True) if query else weights)
+            whole += [weights] if cells <= _MOST_DRAWN else []
+            figures.append(measured(weights))
+        every = np.stack(whole) if whole else None
+        return cls(model, np.stack(shown), np.stack(figures), query, key, every)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -84,21 +92,32 @@ class Survey(NamedTuple):
             words_only = ~np.array(self.model.keys.special)
             if not self.model.is_cross:
                 words_only = ~attention_sinks(self.model.keys)
-                words_only[self.query] = False
+                words_only[list(self.query or ())] = False
                 words_only &= rows.any(axis=(0, 1))  # a causal mask may hide every other word
             keys = np.where(words_only if words_only.any() else True, rows, -1).argmax(axis=2)
         else:
-            keys = np.full(rows.shape[:2], self.key)
+            keys = np.full(rows.shape[:2], self.key[0])
+
+        def pieces(key: int) -> range:
+            return self.key or range(key, key + 1)
+
         links = [
             {
                 **self._address(layer, head),
                 "key": int(key) + 1,
-                "token": self.model.keys.labels[key],
-                "weight": float(rows[layer, head, key]),
+                "token": self.model.keys.name(pieces(key)),
+                "weight": float(rows[layer, head, list(pieces(key))].sum()),
             }
             for (layer, head), key in np.ndenumerate(keys)
         ]
         return sorted(links, key=lambda link: -link["weight"])
+
+    def _whole_words(self) -> dict[str, range]:
+        sides = {"query": self.query, "key": self.key}
+        return {side: pieces for side, pieces in sides.items() if pieces and len(pieces) > 1}
+
+    def _specialities(self) -> list[list[str | None]]:
+        return [[speciality(head, self.names) for head in layer] for layer in self.measures]
 
     def as_object(self) -> dict[str, Any]:
         if self.query is None:
@@ -121,7 +140,8 @@ class Survey(NamedTuple):
             **({"part": self.model.part} if self.model.part else {}),
             "tokens": list(self.model.queries.labels),
             **({"key_tokens": list(self.model.keys.labels)} if self.model.is_cross else {}),
-            **({} if self.query is None else {"query": self.query + 1}),
+            **({"query": self.query[0] + 1} if self.query else {}),
+            **{f"{side}_pieces": [n + 1 for n in run] for side, run in self._whole_words().items()},
             "heads": heads,
             "result": listed(self.weights),
         }
@@ -129,20 +149,16 @@ class Survey(NamedTuple):
     def _overview(self, display: Display) -> list[Block]:
         say, texts = display.language.say, partial(display.language.texts, "model.")
         layers, heads = self.measures.shape[:2]
-        kinds = [[speciality(head, self.names) for head in layer] for layer in self.measures]
+        kinds = self._specialities()
         grid = [
-            [str(number), " ".join(f"{_LETTERS.get(kind or '', '.'):>2}" for kind in layer)]
+            [str(number), *(_LETTERS.get(kind or "", ".") for kind in layer)]
             for number, layer in enumerate(kinds, 1)
         ]
-        numbers = " ".join(f"{head + 1:>2}" for head in range(heads))
+        header = [*texts("layer-by-head"), *numbered(heads)]
+        name = display.language.text("model.specialities")
         blocks: list[Block] = [
-            Heading(3, say("model.specialities")),
-            Table(
-                display.language.text("model.specialities"),
-                [*texts("layer-by-head"), numbers],
-                grid,
-                (0, 1),
-            ),
+            Heading(3, words(name)),
+            Table(name, header, grid, tuple(range(len(header))), is_grid=True),
         ]
         rows = []
         for index, name in enumerate(self.names):
@@ -174,7 +190,7 @@ class Survey(NamedTuple):
     def _where_it_looks(self, display: Display, pictured: bool) -> list[Block]:
         say, texts = display.language.say, partial(display.language.texts, "model.")
         labels, links = self.model.keys.labels, self.links()
-        token = self.model.queries.labels[self.query or 0]
+        token = self.model.queries.name(self.query or range(1))
         if self.key is None:
             title = say("model.where", token=token)
             count = max(_AT_LEAST, sum(link["weight"] >= _MATTERS for link in links))
@@ -185,7 +201,7 @@ class Survey(NamedTuple):
                 total=len(links),
             )
         else:
-            title = say("model.link", token=token, key=labels[self.key])
+            title = say("model.link", token=token, key=self.model.keys.name(self.key))
             count = _RANKED
             note = say("model.link-note", count=min(count, len(links)), total=len(links))
         links = links if display.full else links[:count]
@@ -205,21 +221,56 @@ class Survey(NamedTuple):
                 [self.weights[link["layer"] - 1, link["head"] - 1, 0] for link in links]
             )
             blocks += matrix_blocks(
-                as_text(title), values, (names, labels), display, is_weights=True
+                as_text(title),
+                values,
+                (names, labels),
+                display,
+                is_weights=True,
+                row_axis=display.language.text("steps.axis-heads"),
             )
         best = {"layer": links[0]["layer"], "head": links[0]["head"]}
         hints = [] if display.full else [Paragraph(note, "note")]
+        for side, pieces in self._whole_words().items():
+            word = (self.model.queries if side == "query" else self.model.keys).name(pieces)
+            hints.append(Paragraph(say("model.pieces", word=word), "note"))
         return [*blocks, *hints, Paragraph(say("model.next-head", **best), "note")]
 
+    def _heads(self, display: Display) -> Heads:
+        model, text = self.model, display.language.text
+
+        def words_of(sentence: Sentence) -> list[Word]:
+            resting = np.array(sentence.special) if model.is_cross else attention_sinks(sentence)
+            runs = sentence.words()
+            return [Word(sentence.name(run), run, bool(resting[run[-1]])) for run in runs]
+
+        kinds = [
+            [(_LETTERS[kind], text(f"model.{kind}")) if kind else ("", "") for kind in layer]
+            for layer in self._specialities()
+        ]
+        return Heads(
+            self.whole,
+            display.places,
+            model.queries.labels,
+            model.keys.labels,
+            words_of(model.queries),
+            words_of(model.keys),
+            model.is_cross,
+            kinds,
+            (self.query, self.key),
+        )
+
     def document(self, display: Display, pictured: bool) -> Document:
-        title = titled(self.model, display.language)
-        blocks: list[Block] = [
+        language, title = display.language, titled(self.model, display.language)
+        figure = self._heads(display) if display.is_page and self.whole is not None else None
+        blocks = [
             Heading(1, words(title)),
             *token_lines(self.model.queries, self.model.keys, display),
-            *(
-                self._overview(display)
-                if self.query is None
-                else self._where_it_looks(display, pictured)
-            ),
         ]
-        return Document(title, display.language.code, blocks)
+        if display.is_page and not figure:
+            said = language.say("model.too-many-to-draw", limit=f"{_MOST_DRAWN:,}")
+            blocks.append(Paragraph(said, "note"))
+        if self.query:
+            blocks += self._where_it_looks(display, pictured)
+        if figure or not self.query:
+            blocks += self._overview(display)
+        return Document(title, language.code, blocks, figure=figure)

@@ -8,7 +8,7 @@ import numpy as np
 from attncalc.document import Document, Heading, Output
 from attncalc.engine import Array, Problem
 from attncalc.locales import Language
-from attncalc.messages import InputError, Progress
+from attncalc.messages import InputError, Message, Progress
 from attncalc.models.forward import Model, from_projections
 from attncalc.models.predictions import Prediction, predictions, predictions_output
 from attncalc.models.surveys import Survey, library_index, titled
@@ -52,7 +52,7 @@ class Request(NamedTuple):
 
 
 def _survey(
-    model: Model, query: int | None, key: int | None, as_json: bool, progress: Progress
+    model: Model, query: range | None, key: range | None, as_json: bool, progress: Progress
 ) -> Survey:
     sizes = model.stack.architecture
     rows = len(model.queries.ids) if query is None else 1
@@ -148,7 +148,14 @@ class Findings:
         if request.predict:
             self.predictions = predictions(model, request.predict, progress)
         elif request.layer:
-            view = View("model", row, request.head, None, request.step)
+            if row and len(row) > 1:
+                said = {
+                    "word": request.query,
+                    "count": len(row),
+                    "token": model.queries.labels[row[-1]],
+                }
+                model.store.warnings.append(Message("model.last-piece", **said))
+            view = View("model", row[-1] if row else None, request.head, None, request.step)
             view = view._replace(other_steps=request.other_steps)
             self.layer = LayerView(model, request.layer, view, language, progress)
         else:

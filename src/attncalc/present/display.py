@@ -14,7 +14,9 @@ class Display(NamedTuple):
     explain: bool = False
     full: bool = False  # write out every term and every line of the working
     shorten: bool = False  # show large matrices by their corners
-    cell_workings: bool = False  # for a page that shows a cell's arithmetic on demand
+    is_page: bool = False  # in which a cell can be followed back to the inputs
+    is_pictured: bool = False  # its format draws attention weights
+    hottest: float | None = None  # the weight of the strongest shade, if not each matrix's largest
     widest: int = 200  # columns that are features, not keys, before a matrix counts as large
     figures: int | None = None  # significant figures, in place of decimals
     mechanism: bool = False  # for the picture of all steps: with parameters, and tokens as rows

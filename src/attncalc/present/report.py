@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from attncalc.document import Block, Document, Heading, Matrix, Paragraph, titled
+from attncalc.document import Block, CellArithmetic, Document, Heading, Matrix, Paragraph, titled
 from attncalc.engine import Axis, Step, kinds
 from attncalc.messages import Progress
 from attncalc.present.display import Display
 from attncalc.present.givens import parameter_groups
 from attncalc.present.notation import Notation, symbol
 from attncalc.present.ops import entry_of
+from attncalc.present.ops.entry import Entry
 from attncalc.present.strongest import closing_lines
 from attncalc.present.tables import matrix_blocks
 from attncalc.present.working import Working
@@ -19,7 +21,9 @@ from attncalc.solve.solution import Solution
 from attncalc.text import Line, as_text, shape_text
 
 _WORKED_IN_FULL = 100  # cells that need arithmetic, in a problem that is small
-_CELL_WORKINGS = 50_000
+# Of a page: beyond the first, writing out every product would take most of the time; beyond the
+# second, the arithmetic, or the matrices that were not asked for, would take megabytes.
+_PRODUCTS_WORKED, _PAGE_CELLS = 5_000, 50_000
 
 
 def _not_replaced(solution: Solution) -> list[Step]:
@@ -43,6 +47,9 @@ class _Report:
         self.working = Working(solution.trace, self.notation, places, display.full, display.figures)
         self.focus = self._focus()
         self.cells, self.cells_done = sum(solution.matrix(step).size for step in solution.shown), 0
+        parameters = (one for step in solution.shown for one in step.op.parameters())
+        has_room = display.is_page and sum(one.values.size for one in parameters) <= _PAGE_CELLS
+        self.shows_parameters = display.explain or display.mechanism or has_room
 
     def _focus(self) -> int | None:
         """The token whose working is shown; None for every token."""
@@ -71,6 +78,8 @@ class _Report:
                 ),
                 "note",
             )
+        if display.is_page and self.cells > _PAGE_CELLS:
+            yield Paragraph(say("explorer.large", limit=f"{_PAGE_CELLS:,}"), "note")
         if solution.left_out:
             names = ", ".join(dict.fromkeys(step.name for step in solution.left_out))
             shape = shape_text(solution.left_out[0].shape)
@@ -84,7 +93,7 @@ class _Report:
                 from attncalc.present.tiles import tile_blocks
 
                 yield from tile_blocks(solution, step, display, self.working.writer, self.focus)
-            yield from self._step(step)
+            yield from self.step(step)
         if display.explain and display.hand is None and self.working.writer.has_rounded:
             yield Paragraph(say("ops.last-digits", decimals=min(display.places, 12)), "note")
         yield from closing_lines(solution, display, self.notation)
@@ -110,7 +119,7 @@ class _Report:
             return part
         return self.say("steps.layer-part" if part else "steps.layer", layer=step.layer, part=part)
 
-    def _step(self, step: Step) -> Iterator[Block]:
+    def step(self, step: Step) -> Iterator[Block]:
         entry, display = entry_of(step, self.notation), self.display
         if not display.explain:
             yield from entry.before(self.working, self.solution, display)
@@ -118,7 +127,7 @@ class _Report:
         if display.explain or entry.always_explained:
             yield Paragraph(entry.purpose())
         yield from entry.settings(self.working)
-        if display.explain or display.mechanism:
+        if self.shows_parameters:
             yield from chain(
                 *parameter_groups(step, self.notation, display), *entry.givens(display)
             )
@@ -146,6 +155,18 @@ class _Report:
                 yield Paragraph(self.say(key, token=entry.token(row)), "note")
             yield from blocks
 
+    def _arithmetic(self, entry: Entry[Any]) -> CellArithmetic:
+        if not entry.has_equations:
+            return "copied" if entry.sources() else "given"
+        if (
+            not self.display.is_page
+            or not set(entry.step.inputs) <= self.solution.trace.values.keys()
+        ):
+            return "left-out"
+        if entry.is_product and self.cells > _PRODUCTS_WORKED:
+            return "products"
+        return "worked" if self.cells <= _PAGE_CELLS else "left-out"
+
     def _table(self, step: Step) -> Iterator[Block]:
         solution, entry = self.solution, entry_of(step, self.notation)
         values, rows, unseen = solution.matrix(step), solution.rows(step), solution.unseen(step)
@@ -166,7 +187,7 @@ class _Report:
 
         with np.errstate(all="ignore"):
             row_sums = solution.trace.calc.total(values)[:, 0] if is_weights else None
-        has_workings = self.display.cell_workings and self.cells <= _CELL_WORKINGS
+        arithmetic = self._arithmetic(entry)
         yield from matrix_blocks(
             as_text(name if section else entry.title()),
             values,
@@ -178,11 +199,14 @@ class _Report:
             of_words=step.columns.name == "word",
             unseen=unseen,
             row_sums=row_sums,
-            working=working if has_workings and entry.has_equations else None,
+            working=working if arithmetic == "worked" else None,
             row_done=row_done,
             id=step.id,
             symbol=symbol(step),
             sources=entry.sources(),
+            rows=tuple(rows) if len(rows) < step.shape[0] else (),
+            is_product=entry.is_product,
+            arithmetic=arithmetic,
         )
         if unseen is not None and unseen.any():
             yield Paragraph(self.say("steps.hidden-legend"), "note")
@@ -192,6 +216,20 @@ def step_blocks(solution: Solution, display: Display, progress: Progress) -> Ite
     """For a part of another document: the steps, with no title and no headings of sections."""
     blocks = _Report(solution, display, progress).blocks()
     return (block for block in blocks if not (isinstance(block, Heading) and block.level == 2))
+
+
+def _earlier_steps(solution: Solution, display: Display, progress: Progress) -> Iterator[Block]:
+    """Those that lead to the steps which were asked for, so that a trail can reach the inputs."""
+    shown, values = {step.id for step in solution.shown}, solution.trace.values
+    steps = [s for s in solution.plan.leading_to(shown) if s.id in values and s.id not in shown]
+    if not steps or sum(values[step.id].size for step in steps) > _PAGE_CELLS:
+        return
+    view = solution.view._replace(step=None, other_steps=())
+    earlier = solution._replace(shown=steps, view=view, left_out=[], edits={})
+    tables = _Report(earlier, display._replace(explain=False), progress)
+    yield Heading(2, display.language.say("explorer.earlier"))
+    for step in steps:
+        yield from tables.step(step)
 
 
 def report(solution: Solution, display: Display, progress: Progress) -> Document:
@@ -206,13 +244,17 @@ def report(solution: Solution, display: Display, progress: Progress) -> Document
             display = display._replace(usual_decimals=2)
     blocks = titled(solution.problem.title, solution.problem.description)
     blocks += _Report(solution, display, progress).blocks()
+    if display.is_page and solution.problem.layer_number is None:  # a model's are far too wide
+        blocks += _earlier_steps(solution, display, progress)
     for other in solution.comparisons:
         title = display.language.text("steps.compare", title=other.problem.title)
         blocks += titled(title, other.problem.description, 2)
         ends = [s for s in other.shown if s.kind is kinds.WEIGHTS or s in other.result]
         sources = (s for s in other.shown if s.gradient_of and s.id == f"grad.{s.gradient_of}")
         ends += [s for s in sources if not other.plan[s.gradient_of].inputs]
-        brief = _Report(other._replace(shown=ends), display._replace(explain=False), progress)
+        brief = _Report(
+            other._replace(shown=ends), display._replace(explain=False, is_page=False), progress
+        )
         blocks += (
             b._replace(id="", sources=(), variant=other.problem.title)
             if isinstance(b, Matrix)

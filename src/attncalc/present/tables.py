@@ -97,7 +97,10 @@ def matrix_blocks(
         < 10**display.figures
     ):
         display = display._replace(figures=None)  # whole numbers stay as they are
-    hottest = float(np.abs(floats(values)).max()) or 1.0 if is_weights else 1.0
+    hottest = 1.0
+    if is_weights:
+        hottest = display.hottest or float(np.abs(floats(values)).max()) or 1.0
+        about["hottest"] = shown(hottest, places, display.figures)
 
     def cell(row: int | None, column: int | None) -> Cell:
         if row is None or column is None:

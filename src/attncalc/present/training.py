@@ -3,12 +3,24 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attncalc.document import Block, Document, Heading, Matrix, Output, Paragraph, Table, titled
-from attncalc.engine import Problem, build, kinds
+from attncalc.document import (
+    Block,
+    Document,
+    Heading,
+    Matrix,
+    Output,
+    Paragraph,
+    Progression,
+    Table,
+    titled,
+)
+from attncalc.engine import HIDDEN, Array, Problem, Step, build, kinds
 from attncalc.messages import Progress
 from attncalc.present.digits import shown
 from attncalc.present.display import Display
+from attncalc.present.notation import Notation
 from attncalc.present.report import step_blocks
+from attncalc.present.tables import matrix_blocks
 from attncalc.solve.saved import saved_object
 from attncalc.solve.solution import Audience, Solution, solve_view
 from attncalc.solve.training import Training
@@ -16,6 +28,7 @@ from attncalc.solve.view import View
 from attncalc.text import words
 
 _POINTS, _BAR = 10, 40
+_FIGURE_DECIMALS = 2
 
 
 def _plot(training: Training, display: Display) -> Iterator[Block]:
@@ -39,9 +52,9 @@ def _plot(training: Training, display: Display) -> Iterator[Block]:
     how = language.text("train.how", steps=f"{len(losses) - 1:,}", rate=f"{training.rate:g}")
     yield Heading(2, language.say("train.losses"))
     yield Paragraph(words(how), "note")
-    yield Table(
-        language.text("train.losses"), [*language.texts("train.", "step loss"), ""], rows, (0, 1)
-    )
+    header = [*language.texts("train.", "step loss"), ""]
+    count = 2 if display.is_page else 3  # a page has the curve in place of the bars
+    yield Table(language.text("train.losses"), header[:count], [r[:count] for r in rows], (0, 1))
 
 
 def _first_step(training: Training, display: Display, progress: Progress) -> Iterator[Block]:
@@ -56,7 +69,8 @@ def _first_step(training: Training, display: Display, progress: Progress) -> Ite
         (updates, True),
     ):
         part = Solution(training.before, view, trace.plan, trace, steps, steps, [], [], {})
-        yield from step_blocks(part, display._replace(explain=explain), progress)
+        blocks = step_blocks(part, display._replace(explain=explain, is_page=False), progress)
+        yield from (b._replace(id="") if isinstance(b, Matrix) else b for b in blocks)
 
 
 def _weights(
@@ -82,13 +96,42 @@ def _weights(
         solution = solve_view(
             problem, narrowed, calc, Audience("screen" if display.shorten else "steps")
         )
-        for block in step_blocks(solution, display._replace(explain=False), progress):
+        plain = display._replace(explain=False, is_page=False, hottest=1.0)
+        for block in step_blocks(solution, plain, progress):
             variant = display.language.text(f"train.{name}")
             yield (
                 block._replace(id="", sources=(), variant=variant)
                 if isinstance(block, Matrix)
                 else block
             )
+
+
+def _progression(training: Training, view: View, display: Display) -> Progression:
+    """Every frame is on one scale, from 0 to 1."""
+    problem, trace = training.before, training.first_step
+    notation = Notation(problem, trace.plan, display.language)
+    layer = view.layer or len(problem.layers)
+    steps = trace.plan.of_kind(kinds.WEIGHTS)
+    steps = [s for s in steps if s.layer == layer and s.head in (None, view.head or s.head)]
+
+    def matrix(step: Step, values: Array) -> Matrix:
+        rows = list(range(len(values))) if view.query is None else [view.query]
+        scores = trace.values[step.inputs[0]] if step.inputs else values
+        (found,) = matrix_blocks(
+            step.id,
+            values[rows],
+            notation.margins(step, rows),
+            display._replace(hottest=1.0, usual_decimals=_FIGURE_DECIMALS),
+            turn=notation.transposed,
+            is_weights=True,
+            unseen=scores[rows] == HIDDEN,
+        )
+        assert isinstance(found, Matrix)
+        return found
+
+    frames = [[matrix(step, one[step.id]) for step in steps] for one in training.frames.values()]
+    texts = [shown(training.losses[n], display.places, display.figures) for n in training.frames]
+    return Progression(training.losses, list(training.frames), texts, frames)
 
 
 def training_output(training: Training, view: View, display: Display) -> Output:
@@ -99,7 +142,9 @@ def training_output(training: Training, view: View, display: Display) -> Output:
         blocks += _plot(training, display)
         for name, one in (("before", problem), ("after", training.after)):
             blocks += _weights(one, name, training, view, display, progress)
-        return Document(problem.title or "attncalc train", display.language.code, blocks)
+        figure = _progression(training, view, display) if display.is_pictured else None
+        title = problem.title or "attncalc train"
+        return Document(title, display.language.code, blocks, figure=figure)
 
     def as_json() -> dict[str, Any]:
         solution = solve_view(training.after, view, training.first_step.calc, Audience("result"))

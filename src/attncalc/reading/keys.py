@@ -181,12 +181,18 @@ PROBLEM_KEYS: Keys = {
     "format": Key("count", "The version of the file format."),
     **CHANGEABLE_KEYS,
     "compare": Key("compare", "Changes to work after the problem itself, each on its own."),
+    "training": Key("training", "For `train`: its default steps and rate."),
     "carry": Key("count", "For `check`: the learner was told to carry at least so many decimals."),
     "student": Key("student", "Whose answers these are: a name, or a name and an id."),
     "answers": Key("answers", "For `check`: step id to a matrix, or to rows by token."),
     "questions": Key("questions", "Several problems on one sheet, for `quiz` and `check`."),
 }
 ABOUT_THE_FILE = ("$schema", "format", "title", "description", "student")
+
+TRAINING_KEYS: Keys = {
+    "steps": Key("count", "The number of steps of gradient descent."),
+    "rate": Key("positive", "The learning rate.", "learning_rate lr"),
+}
 
 STUDENT_KEYS: Keys = {
     "name": Key("text", "The student's name."),
@@ -228,6 +234,7 @@ TABLES = {
     "": PROBLEM_KEYS,
     "init": INIT_KEYS,
     "dropout": DROPOUT_KEYS,
+    "training": TRAINING_KEYS,
     "window": WINDOW_KEYS,
     "file": FILE_KEYS,
     "feed_forward": FEED_FORWARD_KEYS,

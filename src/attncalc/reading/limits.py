@@ -18,4 +18,5 @@ SUBMISSION_FILES = 5_000  # that may hold answers, in one student's folder or zi
 SUBMISSION_BYTES = 20_000_000  # that those unpack to
 ZIPPED_FILE_BYTES = 5_000_000  # once unpacked
 OWN_ZIP_BYTES = 200_000_000  # of a student's zip inside the class's, which is held in memory
+TRAINING_STEPS = 1_000_000
 POSITION = 10**9

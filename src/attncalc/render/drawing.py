@@ -38,15 +38,16 @@ def formula(notation: str) -> str:
 def extent(text: str, size: float = _SIZE) -> float:
     """A generous guess, since the viewer chooses the font."""
     wide = sum(unicodedata.east_asian_width(c) in "WF" or c in "mwMW@" for c in text)
-    return size * (0.66 * len(visible(text)) + 0.36 * wide)
+    narrow = sum(c in ".,- ()[]·ijl" for c in text)
+    return size * (0.66 * len(visible(text)) + 0.36 * wide - 0.28 * narrow)
 
 
 def fill(cell: Cell) -> tuple[str, str]:
     return ("#e4e4e4", "#555555") if cell.heat is None else heat_colours(cell.heat)
 
 
-def in_a_grid(pictures: list[Picture]) -> Picture:
-    across = len(pictures) if len(pictures) < 4 else math.ceil(math.sqrt(len(pictures)))
+def in_a_grid(pictures: list[Picture], across: int = 0) -> Picture:
+    across = across or (len(pictures) if len(pictures) < 4 else math.ceil(math.sqrt(len(pictures))))
     width = round(max(picture.width for picture in pictures)) + 2 * _MARGIN
     height = round(max(picture.height for picture in pictures)) + 2 * _MARGIN
     body = "\n".join(p.at(i % across * width, i // across * height) for i, p in enumerate(pictures))

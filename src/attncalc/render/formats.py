@@ -13,7 +13,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     takes: Literal["document", "json", "result", "steps"] = "document"  # which form of an Output
     bytes_per_cell: int = 700  # the memory that each number takes on its way in
-    cell_workings: bool = False  # it shows a cell's arithmetic on demand
+    is_page: bool = False  # a cell can be followed back to the inputs
     pictured: bool = False  # it draws attention weights
     ignores: tuple[str, ...] = ()  # the options that ask for what it has no place for
 
@@ -36,9 +36,9 @@ FORMATS = {
         Format("json", (".json",), "json", 110, ignores=("--explain", "--full", *_DIGITS)),
         Format("markdown", (".md", ".markdown")),
         Format("latex", (".tex",)),
-        Format("html", (".html", ".htm"), cell_workings=True, pictured=True),
+        Format("html", (".html", ".htm"), is_page=True, pictured=True),
         Format("svg", (".svg",), pictured=True, ignores=_WORKING),
-        Format("lines", (".svg",), pictured=True, ignores=(*_WORKING, *_DIGITS)),
+        Format("lines", (".svg",), pictured=True, ignores=_WORKING),
         Format("mechanism", (".svg",), ignores=_WORKING),
         Format("csv", (".csv",), ignores=("--explain",)),
         Format("npy", (".npy",), "result", 0, ignores=(*_WORKING, "--full", *_DIGITS)),

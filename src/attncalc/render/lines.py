@@ -4,9 +4,15 @@ from attncalc.document import Document, Matrix
 from attncalc.locales import Language
 from attncalc.render.drawing import SOFT, Picture, extent, framed, in_a_grid, plain
 from attncalc.render.medium import Medium
-from attncalc.render.svg import titled_maps
+from attncalc.render.svg import axis_names, titled_maps
 
 _GAP = 170  # between the queries and the keys
+_FAINTEST = 0.07  # of the largest weight; fainter lines would only blur the rest
+_COLOUR = "#0b5cad"
+
+
+def _stroke(heat: float) -> str:
+    return f'stroke-opacity="{heat:.2f}" stroke-width="{0.5 + 2.5 * heat:.1f}"'
 
 
 def _lines(matrix: Matrix, least_left: int = 0) -> tuple[Picture, int]:
@@ -26,15 +32,21 @@ def _lines(matrix: Matrix, least_left: int = 0) -> tuple[Picture, int]:
     for query, (label, row) in enumerate(zip(queries, cells, strict=True)):
         lines = "".join(
             f'<line x1="{left}" y1="{query * step + 12}" x2="{right}" y2="{key * step + 12}" '
-            f'stroke-opacity="{cell.heat:.2f}" stroke-width="{0.5 + 2.5 * cell.heat:.1f}"/>'
+            f"{_stroke(cell.heat)}/>"
             for key, cell in enumerate(row)
-            if cell.heat and cell.heat > 0.07
+            if cell.heat and cell.heat > _FAINTEST
         )
         name = (
             f'<text x="{left - 6}" y="{query * step + 17}" text-anchor="end">{plain(label)}</text>'
         )
         parts.append(f'<g class="query" tabindex="0">{name}{lines}</g>')
     width, height = right + max(map(extent, keys)) + 10, max(len(queries), len(keys)) * step
+    if len(queries) == 1:  # each key then has one weight
+        parts += (
+            f'<text x="{width:.0f}" y="{key * step + 17}">{plain(cell.text)}</text>'
+            for key, cell in enumerate(cells[0])
+        )
+        width += max(extent(cell.text) for cell in cells[0])
     return Picture("".join(parts), width, height), left
 
 
@@ -42,22 +54,37 @@ def inline(matrix: Matrix) -> str:
     """For a web page, whose style sheet colours the lines."""
     picture, _ = _lines(matrix)
     return (
-        f'<svg class="links" width="{picture.width:.0f}" height="{picture.height}" role="group" '
+        f'<svg class="links" width="{picture.width:.0f}" height="{picture.height}" '
+        f'viewBox="0 0 {picture.width:.0f} {picture.height}" role="group" '
         f'aria-label="{plain(matrix.name)}">{picture.body}</svg>'
     )
 
 
+def _key(matrix: Matrix, language: Language) -> Picture:
+    """Three lines, with the weights that they stand for."""
+    note, parts = language.text("steps.faint", share=f"{_FAINTEST:.0%}"), []
+    for place, heat in enumerate((1, 0.5, 0.25)):
+        x = place * 90
+        parts.append(
+            f'<line x1="{x}" y1="8" x2="{x + 30}" y2="8" {_stroke(heat)}/>'
+            f'<text x="{x + 35}" y="12">{float(matrix.hottest) * heat:.2g}</text>'
+        )
+    body = f'<g font-size="12" fill="{SOFT}">{"".join(parts)}<text y="30">{note}</text></g>'
+    return Picture(body, max(270, extent(note, 11)), 34)
+
+
 def _titled(matrix: Matrix, language: Language) -> Picture:
-    picture, left = _lines(matrix, least_left=64)
-    queries, keys = language.texts("steps.axis-", "queries keys")
+    (picture, left), key = _lines(matrix, least_left=64), _key(matrix, language)
+    queries, keys = axis_names(matrix, language)
     head = (
         f'<text y="18" font-size="16" font-weight="600">{plain(matrix.name)}</text>'
         f'<g font-size="12" fill="{SOFT}"><text x="{left - 6}" y="42" text-anchor="end">{queries}'
         f'</text><text x="{left + _GAP + 6}" y="42">{keys}</text></g>'
     )
-    body = picture.at(0, 48).replace("<line ", '<line stroke="#0b5cad" ')
-    width = max(picture.width, left + _GAP + 48, extent(matrix.name, 17))
-    return Picture(head + body, width, picture.height + 48)
+    body = picture.at(0, 48) + key.at(0, picture.height + 58)
+    width = max(picture.width, key.width, left + _GAP + 48, extent(matrix.name, 17))
+    body = body.replace("<line ", f'<line stroke="{_COLOUR}" ')
+    return Picture(head + body, width, picture.height + 58 + key.height)
 
 
 def render(document: Document, medium: Medium) -> str:

@@ -4,7 +4,8 @@ from itertools import groupby
 
 from attncalc.document import Document, Equation, Paragraph
 from attncalc.locales import Language
-from attncalc.render import html
+from attncalc.render.web.blocks import block_html
+from attncalc.render.web.page import asset, common_style
 
 
 def render(document: Document) -> str:
@@ -14,15 +15,15 @@ def render(document: Document) -> str:
         document.blocks, lambda block: isinstance(block, Equation | Paragraph)
     ):
         blocks = list(group)
-        shown = [html.block_html(block, 0, has_fields=False) for block in blocks]
+        shown = [block_html(block) for block in blocks]
         lines = [index for index, block in enumerate(blocks) if isinstance(block, Equation)]
         if may_be_working and lines:
             first = max(0, lines[0] - 1)  # the sentence that says whose working it is
             shown[first] = f"<details><summary>{summary}</summary>{shown[first]}"
             shown[lines[-1]] += "</details>"
         parts += shown
-    style = html.asset("html.css").replace(":root", "&") + html.asset("notebook.css")
-    body = "\n".join(parts).replace(' id="m0"', "")
+    style = common_style().replace(":root", "&") + asset("notebook.css")
+    body = "\n".join(parts)
     # The two other classes keep MathJax from reading a token's $ as mathematics.
     return (
         f'<div class="attncalc tex2jax_ignore mathjax_ignore" lang="{document.language}">'

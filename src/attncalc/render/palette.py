@@ -1,13 +1,21 @@
 """The colours of a heat map. A cell sets both its own, so it reads on any background."""
 
 _STOPS = ((247, 251, 255), (158, 202, 225), (66, 146, 198), (8, 48, 107))
+# On a dark page a strong weight is bright.
+_DARK_STOPS = ((19, 28, 41), (28, 78, 128), (66, 146, 198), (205, 234, 255))
+SHADES = 32  # of a page, beside that of 0
 
 
-def heat_colours(heat: float) -> tuple[str, str]:
+def shade_of(heat: float) -> int:
+    return min(SHADES, round(heat * SHADES))
+
+
+def heat_colours(heat: float, is_dark: bool = False) -> tuple[str, str]:
     """Background and text, as #rrggbb, with a contrast of at least 4.5 to 1."""
-    position = min(max(heat, 0.0), 1.0) * (len(_STOPS) - 1)
-    index = min(int(position), len(_STOPS) - 2)
-    low, high = _STOPS[index : index + 2]
+    stops = _DARK_STOPS if is_dark else _STOPS
+    position = min(max(heat, 0.0), 1.0) * (len(stops) - 1)
+    index = min(int(position), len(stops) - 2)
+    low, high = stops[index : index + 2]
     colour = [round(a + (b - a) * (position - index)) for a, b in zip(low, high, strict=True)]
     red, green, blue = (((channel / 255 + 0.055) / 1.055) ** 2.4 for channel in colour)
     luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue

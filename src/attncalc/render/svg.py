@@ -1,14 +1,16 @@
 """Labelled heat maps of attention weights."""
 
-from attncalc.document import Block, Document, Matrix
+from attncalc.document import Block, Document, Matrix, Progression
 from attncalc.locales import Language
 from attncalc.messages import InputError
+from attncalc.render.curve import Curve
 from attncalc.render.drawing import SOFT, Picture, extent, fill, framed, in_a_grid, plain
 from attncalc.render.medium import Medium
 from attncalc.render.palette import heat_colours
 
 _NUMBERED_UP_TO = 24  # columns; beyond that the cells are too small to hold their digits
 _LEGEND_STEPS, _LEGEND_STEP = 20, 5
+_BESIDE = 30
 
 
 def heat_maps(blocks: list[Block]) -> list[Matrix]:
@@ -23,17 +25,34 @@ def heat_maps(blocks: list[Block]) -> list[Matrix]:
     return maps
 
 
-def _legend(matrix: Matrix) -> Picture:
-    darkest = max((cell for row in matrix.cells for cell in row), key=lambda cell: cell.heat or 0)
+def _legend(matrix: Matrix, language: Language) -> Picture:
+    name = language.text("steps.weight")
+    start = round(extent(name, 12)) + 20
     shades = "".join(
-        f'<rect x="{14 + step * _LEGEND_STEP}" width="{_LEGEND_STEP}" height="10" '
+        f'<rect x="{start + step * _LEGEND_STEP}" width="{_LEGEND_STEP}" height="10" '
         f'fill="{heat_colours(step / (_LEGEND_STEPS - 1))[0]}"/>'
         for step in range(_LEGEND_STEPS)
     )
-    end = 20 + _LEGEND_STEPS * _LEGEND_STEP
-    numbers = f'<text y="10">0</text><text x="{end}" y="10">{plain(darkest.text)}</text>'
-    body = f'<g font-size="12" fill="{SOFT}" shape-rendering="crispEdges">{shades}{numbers}</g>'
-    return Picture(body, end + extent(darkest.text, 12), 12)
+    end = start + 6 + _LEGEND_STEPS * _LEGEND_STEP
+    parts = [
+        f'{shades}<text y="10">{name}</text><text x="{start - 12}" y="10">0</text>',
+        f'<text x="{end}" y="10">{plain(matrix.hottest)}</text>',
+    ]
+    width, height = end + extent(matrix.hottest, 12), 12
+    if hidden := next((cell for row in matrix.cells for cell in row if cell.heat is None), None):
+        meaning = language.text("steps.hidden-key")
+        parts.append(
+            f'<rect y="18" width="16" height="12" fill="{fill(hidden)[0]}"/>'
+            f'<text x="22" y="28">{meaning}</text>'
+        )
+        width, height = max(width, 22 + extent(meaning, 11)), 30
+    body = f'<g font-size="12" fill="{SOFT}" shape-rendering="crispEdges">{"".join(parts)}</g>'
+    return Picture(body, width, height)
+
+
+def axis_names(matrix: Matrix, language: Language) -> tuple[str, str]:
+    """Of those who look, and of those who are looked at."""
+    return matrix.row_axis or language.text("steps.axis-queries"), language.text("steps.axis-keys")
 
 
 def _heat_map(matrix: Matrix, language: Language) -> Picture:
@@ -65,7 +84,7 @@ def _heat_map(matrix: Matrix, language: Language) -> Picture:
                 parts.append(f"<rect {box}><title>{plain(cell.text)}</title></rect>")
     across = left + len(matrix.column_labels) * width + (longest * 0.75 - width / 2) * slanted
     down = top + len(matrix.cells) * height
-    names = language.texts("steps.axis-", "keys queries" if matrix.is_turned else "queries keys")
+    names = axis_names(matrix, language)[:: -1 if matrix.is_turned else 1]
     style = f'text-anchor="middle" font-size="12" fill="{SOFT}"'
     centre = left + len(matrix.column_labels) * width / 2
     parts.append(
@@ -73,20 +92,9 @@ def _heat_map(matrix: Matrix, language: Language) -> Picture:
         f"{names[0]}</text>"
     )
     parts.append(f'<text x="{centre:g}" y="42" {style}>{names[1]}</text>')
-    parts.append((legend := _legend(matrix)).at(left, down + 12))
-    return Picture(
-        "\n".join(parts), max(across, left + legend.width, extent(matrix.name, 17)), down + 24
-    )
-
-
-def thumbnail(matrix: Matrix) -> str:
-    squares = "".join(
-        f'<rect x="{column}" y="{row}" width="1" height="1" fill="{fill(cell)[0]}"/>'
-        for row, cells in enumerate(matrix.cells)
-        for column, cell in enumerate(cells)
-    )
-    box = f"0 0 {len(matrix.column_labels)} {len(matrix.cells)}"
-    return f'<svg viewBox="{box}" shape-rendering="crispEdges" aria-hidden="true">{squares}</svg>'
+    parts.append((legend := _legend(matrix, language)).at(left, down + 12))
+    across = max(across, left + legend.width, extent(matrix.name, 17))
+    return Picture("\n".join(parts), across, down + 12 + legend.height)
 
 
 def titled_maps(document: Document) -> list[Matrix]:
@@ -101,7 +109,27 @@ def titled_maps(document: Document) -> list[Matrix]:
     ]
 
 
+def _training(run: Progression, language: Language) -> Picture:
+    """The loss, and beside it each head before and after."""
+    title = f'<text y="18" font-size="16" font-weight="600">{language.text("train.losses")}</text>'
+    curve = Curve(run, language).picture()
+    curve = Picture(title + curve.at(0, 40), curve.width, curve.height + 40)
+    moments = language.texts("train.", "before after")
+    maps = [
+        _heat_map(m._replace(name=f"{when}: {m.name}" if run.frames[0][1:] else when), language)
+        for pair in zip(run.frames[0], run.frames[-1], strict=True)
+        for m, when in zip(pair, moments, strict=True)
+    ]
+    if not maps:
+        return curve
+    grid = in_a_grid(maps, across=2)
+    body = curve.body + grid.at(curve.width + _BESIDE, 0)
+    return Picture(body, curve.width + _BESIDE + grid.width, max(curve.height, grid.height))
+
+
 def render(document: Document, medium: Medium) -> str:
     language = Language(document.language)
+    if isinstance(document.figure, Progression):
+        return framed(_training(document.figure, language), document, medium)
     pictures = [_heat_map(matrix, language) for matrix in titled_maps(document)]
     return framed(in_a_grid(pictures), document, medium)

@@ -206,6 +206,8 @@ class _Layout:
 
     def _table(self, table: Table) -> Iterator[Segment]:
         rows = [[self.charset.text(text) for text in row] for row in (table.header, *table.rows)]
+        if table.is_grid:
+            rows = [[label, " ".join(f"{text:>2}" for text in cells)] for label, *cells in rows]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         last = len(widths) - 1
         room = self.width - sum(widths[:-1]) - 3 * len(widths) - 1

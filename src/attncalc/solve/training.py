@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from attncalc.engine import Arithmetic, Plan, Problem, Trace, build, evaluate, floats
+from attncalc.engine import Arithmetic, Array, Plan, Problem, Trace, build, evaluate, floats, kinds
 from attncalc.engine.backward import EMBEDDINGS, backward, required_objective, token_words
 from attncalc.engine.ops.base import Parameter
 from attncalc.engine.ops.losses import Descend
@@ -13,6 +13,7 @@ from attncalc.messages import InputError, Message, Progress
 from attncalc.solve.solution import require_affordable
 
 _RUNAWAY = 1e6  # times the first loss
+_FRAMES, _FRAME_CELLS = 200, 100_000  # that a page can hold
 
 
 class Training(NamedTuple):
@@ -22,6 +23,14 @@ class Training(NamedTuple):
     losses: list[float]  # before each step, and after the last
     first_step: Trace  # up to the new value of each parameter
     warnings: list[Message]
+    frames: dict[int, dict[str, Array]]  # by step of training: the attention weights, by id
+
+
+def _frame_steps(steps: int, cells: int) -> set[int]:
+    """Evenly spaced, and more of them at the start, where most may change."""
+    count = max(1, min(_FRAMES, _FRAME_CELLS // max(1, cells)) // 2)
+    shares = np.linspace(0, 1, count + 1)
+    return set(np.concatenate([shares * steps, steps**shares]).round().astype(int).tolist())
 
 
 def _copied(value: Any) -> Any:
@@ -72,11 +81,15 @@ def train(
     trained = _with_own_parameters(problem)
     plan, parameters = _one_step(trained, rate)
     diverged, losses = InputError("train.diverged"), list[float]()
+    watched = plan.of_kind(kinds.WEIGHTS)
+    frame_steps, frames = _frame_steps(steps, sum(step.cells for step in watched)), {}
     try:
         for done in range(steps + 1):
             diverged = InputError("train.diverged", step=done, rate=f"{rate:g}")
             values = evaluate(plan if done < steps else plan.leading_to(["loss"]), calc).values
             losses.append(float(values["loss"][0, 0]))
+            if done in frame_steps:
+                frames[done] = {step.id: values[step.id] for step in watched}
             if losses[-1] > _RUNAWAY * max(abs(losses[0]), 1 / _RUNAWAY):
                 raise diverged
             for key, parameter in parameters.items() if done < steps else ():
@@ -88,4 +101,4 @@ def train(
     except InputError:
         raise diverged.suggest("train.smaller-rate", rate=f"{rate / 10:g}") from None
     warnings = [Message("train.rose", rate=f"{rate:g}")] * (losses[-1] > losses[0])
-    return Training(problem, trained, rate, losses, first_step, warnings)
+    return Training(problem, trained, rate, losses, first_step, warnings, frames)

@@ -152,4 +152,4 @@ def command(
         terminal.ignore_typed(_OF_LENGTH, "cli.without", needed="--tokens")
     destination.protect(context.files)
     terminal.warn([*context.warnings, *caveats])
-    destination.send(cost_output(cost, terminal.language, explain, caveats))
+    destination.send(cost_output(cost, terminal.language, explain, caveats, model or ""))

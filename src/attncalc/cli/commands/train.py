@@ -4,13 +4,17 @@ from typing import Annotated
 import typer
 
 from attncalc.cli import options as o
-from attncalc.messages import InputError, Message
+from attncalc.messages import Message
+from attncalc.reading import limits
+
+_PROBLEM_SUFFIXES = ("", ".yaml", ".yml", ".json")  # with any other, --output takes the report
+_STEPS, _RATE = 100, 0.1
 
 
 def command(
     ctx: typer.Context,
     file: o.File = None,
-    steps: Annotated[o.Whole, o.whole("--steps", 1, 1_000_000)] = None,
+    steps: Annotated[o.Whole, o.whole("--steps", 1, limits.TRAINING_STEPS)] = None,
     rate: Annotated[o.Text, o.text("--rate", "R")] = None,
     explain: o.Explain = False,
     query: o.Query = None,
@@ -25,7 +29,7 @@ def command(
     scale: o.ScaleText = None,
     layout: o.Layout = None,
     settings: o.Settings = None,
-    format_name: o.TextFormat = None,
+    format_name: Annotated[o.Text, o.one_of("--format", (*o.TEXT_FORMATS, "svg", "lines"))] = None,
     as_json: o.Json = False,
     output: o.OutputFile = None,
     lang: o.Lang = None,
@@ -41,7 +45,7 @@ def command(
     from attncalc.present.training import training_output
     from attncalc.reading.context import Context
     from attncalc.reading.fields import Fields
-    from attncalc.reading.keys import FORMAT, Key
+    from attncalc.reading.keys import FORMAT, TRAINING_KEYS
     from attncalc.reading.loading import load
     from attncalc.reading.problem.labels import find_label
     from attncalc.reading.syntax.tree import from_python
@@ -51,24 +55,26 @@ def command(
     from attncalc.writing import problem_keys, problem_yaml
 
     terminal, context = ctx.obj, Context(encoding, batch)
-    destination, path = Destination(terminal, format_name, as_json), Path(output or "")
+    path = Path(output or "")
+    saves_problem = output not in (None, "-") and path.suffix.lower() in _PROBLEM_SUFFIXES
+    destination = Destination(terminal, format_name, as_json, None if saves_problem else output)
     display = destination.display(decimals, hand, explain, full, figures)
-    if output and path.suffix.lower() not in ("", ".yaml", ".yml", ".json"):
-        raise InputError("train.suffix")
-    files.require_writable({"--output": output})
-    typed = Fields(from_python({"rate": rate or "0.1"}, "--rate"), {"rate": Key("positive", "")})
+    files.require_writable({"--output": output if saves_problem else None})
+    typed = Fields(from_python({"rate": rate}, "--rate"), TRAINING_KEYS)
     keys = o.overrides(settings, causal=causal, heads=heads, scale=scale, layout=layout)
     loaded = load(inputs.tree_of(file, context, "train", terminal), context, keys)
     problem = loaded.problem._replace(tile=None)
     view = View("run", None if query is None else find_label(query, problem.tokens), head, layer)
     result_steps(problem, build(problem), view)  # a wrong --head is told before the long work
-    if output:
+    destination.protect(context.files)
+    if saves_problem:
         files.refuse_input(path, context.files)
+    count = steps or problem.training.steps or (1 if explain else _STEPS)
+    step_size = typed.positive("rate") if rate else problem.training.rate or _RATE
     with terminal.progress_bar() as bar:
-        count = steps or (1 if explain else 100)
-        training = train(problem, count, typed.positive("rate"), arithmetic("float64", hand), bar)
+        training = train(problem, count, step_size, arithmetic("float64", hand), bar)
     terminal.warn([*context.warnings, *training.warnings])
-    if output:
+    if saves_problem:
         if path.suffix.lower() == ".json":
             text = json.dumps({"format": FORMAT, **problem_keys(training.after)}) + "\n"
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from attncalc.document import Block
+from attncalc.document import Block, Source
 from attncalc.engine.ops import copies
 from attncalc.present.display import Display
 from attncalc.present.notation import symbol
@@ -40,6 +40,9 @@ class _Given(_Copy[copies.Given]):
 
 class _Edited(_Copy[copies.Edited]):
     sentence, always_explained = "edited", True
+
+    def sources(self) -> tuple[Source, ...]:
+        return ()
 
     def title(self) -> Line:
         return entry_of(self.step._replace(op=self.op.original), self.notation).title()

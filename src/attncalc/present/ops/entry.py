@@ -1,7 +1,7 @@
 """What is said of an op. Each has one entry, with its formula, its sentence and its working."""
 
 from collections.abc import Iterable
-from itertools import chain, repeat
+from itertools import accumulate, chain, repeat
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import numpy as np
@@ -32,6 +32,7 @@ class Entry(Generic[AnOp]):
     reads: ClassVar[tuple[Source, ...]] = ()
     by_row: ClassVar[bool] = False  # its working is told for a row as a whole
     has_equations: ClassVar[bool] = True
+    is_product: ClassVar[bool] = False  # of two matrices
     always_explained: ClassVar[bool] = False
     section: ClassVar[str | None] = None  # the key of a heading that it opens
 
@@ -67,7 +68,7 @@ class Entry(Generic[AnOp]):
         right = self.right_side([symbol(notation.plan[source]) for source in step.inputs])
         formula = math(f"{symbol(step)} = {right}" if right else symbol(step))
         detail = f"{shape_text(step.shape, notation.transposed)}, {step.id}"
-        return Heading(3, self.title(), formula, detail)
+        return Heading(3, self.title(), formula, detail, step.id)
 
     def purpose(self, **arguments: object) -> Line:
         return self.say(f"ops.{self.sentence.format(name=self.key)}", **arguments)
@@ -89,8 +90,10 @@ class Entry(Generic[AnOp]):
             )
 
     def sources(self) -> tuple[Source, ...]:
-        if self.op.copied_from() is not None:
-            return ()
+        if (start := self.op.copied_from()) is not None:
+            widths = (self.notation.plan[key].shape[1] for key in self.step.inputs)
+            edges = zip(self.step.inputs, accumulate(widths, initial=0), strict=False)
+            return tuple(Source(key, shift=start - edge) for key, edge in edges)
         ids = [*self.step.inputs, *(f"{self.step.id}:{p.symbol}" for p in self.op.parameters())]
         reads = chain(self.reads, repeat(Source("")))
         return tuple(how._replace(id=name) for name, how in zip(ids, reads, strict=False))

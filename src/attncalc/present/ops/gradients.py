@@ -1,6 +1,6 @@
 """The entries of the backward pass. Their sentences are in locales/gradients.txt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,8 @@ class _Total(GradientEntry[back.Total]):
         return " + ".join(others + heads)
 
     def sources(self) -> tuple[Source, ...]:
-        return super().sources() if len(self.op.groups()) == 1 else ()
+        uses = zip(self.step.inputs, self.op.runs, strict=True)
+        return tuple(Source(key, shift=-run.start) for key, run in uses)
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         runs = enumerate(self.op.runs)
@@ -172,9 +173,15 @@ class _MatrixProduct(GradientEntry[back.MatrixProduct]):
     def sources(self) -> tuple[Source, ...]:
         first, second = self.op.transposed
         reads = _OWN_COLUMN if first else ROW, KEY_ROW if second else COLUMN
-        return tuple(
-            how._replace(id=key) for key, how in zip(self.step.inputs, reads, strict=False)
-        )
+        ids = [*self.step.inputs, *self._weight_tables()]
+        return tuple(how._replace(id=key) for key, how in zip(ids, reads, strict=False))
+
+    def _weight_tables(self) -> Iterator[str]:
+        """The weight matrix stands with the forward step that uses it."""
+        for step in self.notation.plan if (weight := self.op.weight) else ():
+            for name, values, _ in step.op.parameters():
+                if weight and name == weight.symbol and np.array_equal(values, weight.values):
+                    yield f"{step.id}:{name}"
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         left, right = self.op.factors(w.calc, *map(w.whole, self.step.inputs))

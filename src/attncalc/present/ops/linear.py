@@ -37,6 +37,8 @@ class _Average(Entry[linear.Average]):
 
 
 class _Product(Entry[AnOp]):
+    is_product = True
+
     def right_side(self, inputs: list[str]) -> str:
         factors = self.formula.format(*inputs).split("·")
         return "·".join(factors[::-1] if self.notation.transposed else factors)

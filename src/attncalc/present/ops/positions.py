@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from attncalc.document import Block, Paragraph
+from attncalc.document import Block, Paragraph, Source
 from attncalc.engine.ops import positions
 from attncalc.engine.ops.base import Region
 from attncalc.present import equations as eq
@@ -154,6 +154,7 @@ class _Alibi(AdjustmentEntry[positions.Alibi]):
 
 class _Relative(AdjustmentEntry[positions.Relative]):
     formula, sentence = "{0} + B_rel[bucket(j - i)]", "relative"
+    reads = (Source(""), Source("", "all", "all"))
 
     def purpose(self, **arguments: object) -> Line:
         op = self.op

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from attncalc.engine.problem import MOST_HAND_DECIMALS, ROPE_PAIRINGS, Array, Problem
+from attncalc.engine.problem import MOST_HAND_DECIMALS, ROPE_PAIRINGS, Array, Problem, Schedule
 from attncalc.messages import InputError
 from attncalc.reading import limits
 from attncalc.reading.ambiguity import settled
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields, folded
-from attncalc.reading.keys import PROBLEM_KEYS
+from attncalc.reading.keys import PROBLEM_KEYS, TRAINING_KEYS
 from attncalc.reading.matrices.reader import Cells, Grid
 from attncalc.reading.problem import rules
 from attncalc.reading.problem.attention import count_heads
@@ -69,6 +69,7 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
         layout=shapes.layout,
         tile=fields.integer("tile", 1) if "tile" in fields else None,
         carry=fields.integer("carry", 1, MOST_HAND_DECIMALS) if "carry" in fields else None,
+        training=_schedule(fields),
         spellings=shapes.context.spellings,
     )
     problem = _with_positions(problem, fields, shapes, start)
@@ -81,6 +82,16 @@ def _read(fields: Fields, shapes: Shapes) -> Problem:
     if (shapes.context.batch or 1) > shapes.context.batch_size and not shapes.context.takes_batches:
         raise InputError("problem.batch-range", batch=shapes.context.batch, size=1)
     return problem
+
+
+def _schedule(fields: Fields) -> Schedule:
+    if "training" not in fields:
+        return Schedule()
+    own = Fields(fields["training"], TRAINING_KEYS, "training")
+    return Schedule(
+        own.integer("steps", 1, limits.TRAINING_STEPS) if "steps" in own else None,
+        own.positive("rate") if "rate" in own else None,
+    )
 
 
 def warn_of_sums(weights: Array, node: Node, context: Context, layout: str = "in-out") -> None:

@@ -94,6 +94,7 @@ def schema_text() -> str:
         "unembed": {"anyOf": [_one_of(("tied",)), _mapping(keys.UNEMBED_KEYS, "w")]},
         "init": _mapping(keys.INIT_KEYS, "seed", "like", "d_out"),
         "dropout": {"anyOf": [{"const": 0}, _mapping(keys.DROPOUT_KEYS, "p")]},
+        "training": _mapping(keys.TRAINING_KEYS),
         "window": _mapping(keys.WINDOW_KEYS),
         "changes": _mapping(keys.CHANGEABLE_KEYS),
         "compare": {"anyOf": [_ref("changes"), {"type": "array", "items": _ref("changes")}]},

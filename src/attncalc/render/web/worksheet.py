@@ -2,7 +2,8 @@
 
 from attncalc.document import Block, Document, Heading, Student
 from attncalc.locales import Language
-from attncalc.render.html import TEXT_FIELD, block_html, data_attributes, page, safe
+from attncalc.render.web.blocks import TEXT_FIELD, block_html, safe
+from attncalc.render.web.page import Part, page
 from attncalc.text import as_text
 
 
@@ -25,7 +26,7 @@ def _running_head(title: str, student: Student) -> str:
 def _to_print(blocks: list[Block]) -> str:
     title, student = blocks[:2]
     assert isinstance(title, Heading) and isinstance(student, Student)
-    body = "\n".join(block_html(block, 0, has_fields=False) for block in blocks)
+    body = "\n".join(block_html(block) for block in blocks)
     return f"<article>{_running_head(as_text(title.line), student)}<div>{body}</div></article>"
 
 
@@ -42,10 +43,10 @@ def _form(student: Student, language: Language) -> str:
     return f'<div class="student"><div>{fields}</div>{notice}<div>{buttons}</div></div>'
 
 
-def _to_fill_in(document: Document) -> str:
+def _to_fill_in(document: Document) -> Part:
     """The parts that a class's worksheets share are held once."""
     sheets, language = document.choices or (document,), Language(document.language)
-    bodies = [[block_html(b, 0, has_fields=True) for b in sheet.blocks[2:]] for sheet in sheets]
+    bodies = [[block_html(b, has_fields=True) for b in sheet.blocks[2:]] for sheet in sheets]
     distinct = dict.fromkeys(part for body in bodies for part in body)
     parts = {part: index for index, part in enumerate(distinct)}
     exercises = [
@@ -58,18 +59,19 @@ def _to_fill_in(document: Document) -> str:
     # A single worksheet can be read and printed with scripts off.
     shown = "\n".join(bodies[0]) if is_one else ""
     templates = "" if is_one else "\n".join(f"<template>{part}</template>" for part in parts)
-    data = data_attributes(exercises=exercises, sentences=language.unfilled("worksheet"))
-    return (
+    data = {"exercises": exercises, "sentences": language.unfilled("worksheet")}
+    html = (
         f"<main><article>{_running_head(title, student)}<div><h1>{safe(title)}</h1>"
-        f'{_form(student, language)}<div id="sheet"{data}>{shown}</div></div></article></main>\n'
+        f'{_form(student, language)}<div id="sheet">{shown}</div></div></article></main>\n'
         f'<footer hidden><p id="unreadable" class="bad" role="status"></p>'
         f'<button id="save">{language.text("worksheet.save")}</button> '
         f'<span id="status" role="status"></span></footer>\n{templates}'
     )
+    return Part(html, "worksheet", data)
 
 
 def worksheet_page(document: Document) -> str:
     if document.saves or document.choices:
-        return page(document, _to_fill_in(document), ["worksheet.css"], "worksheet.js")
+        return page(document, [_to_fill_in(document)])
     body = "\n".join(map(_to_print, _sheets(document.blocks)))
-    return page(document, f"<main>\n{body}\n</main>", ["worksheet.css"])
+    return page(document, [Part(f"<main>\n{body}\n</main>")], styles=("worksheet",))

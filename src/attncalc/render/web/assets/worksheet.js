@@ -1,16 +1,15 @@
+import { byId, dataOf, speaker } from "./dom.js";
 import { Drafts } from "./drafts.js";
 import { isReadable } from "./numbers.js";
 
-const byId = (id) => document.getElementById(id);
+const { exercises, sentences } = dataOf("worksheet");
 const [sheet, nameField, idField] = ["sheet", "name", "id"].map(byId);
-const exercises = JSON.parse(sheet.dataset.exercises);
-const sentences = JSON.parse(sheet.dataset.sentences);
 const templates = document.querySelectorAll("template");
 const isForClass = exercises.length > 1;
 const firstTitle = document.querySelector("h1").textContent;
 const tabKey = `attncalc tab ${exercises[0].problem.title}`;
 
-const say = (key, values = {}) => sentences[key].replace(/\{(\w+)\}/g, (_, name) => values[name]);
+const say = speaker(sentences);
 const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/\s/g, "");
 const newUnnamed = () => `unnamed:${Math.random().toString(36).slice(2)}`;
 
@@ -54,20 +53,24 @@ function fill(texts) {
 const filledCells = () =>
   Object.fromEntries(cells.map((cell, index) => [index, cell.value]).filter(([, text]) => text));
 
-// Work that has no number yet goes with the name or number that is then typed. So does work whose
-// number is only being corrected; its old draft stays, since that may be someone else's.
+// Work that has no number yet goes with the name or number that is then typed. Work that has one
+// may be someone else's, so the page asks, and its draft stays.
 function openTypedOwner() {
   const [next, before] = [typedOwner(), exercise];
   const typed = filledCells();
+  const earlier = owner.startsWith("id:") && drafts?.read(owner);
   if (isForClass) show(plain(idField.value) ? exerciseOf(idField.value) : null);
   if (exercise && next !== owner) {
     const draft = drafts.read(next);
-    const hadNumber = owner.startsWith("id:");
-    const carried = exercise === before && !(draft && hadNumber) ? typed : {};
-    if (!hadNumber) drafts.remove(owner);
+    const isNew = !draft && exercise === before && Object.keys(typed).length > 0;
+    const hasNumber = owner.startsWith("id:");
+    const goesAlong = !hasNumber || (isNew && confirm(say("carry", { who: owner.slice(3) })));
+    const carried = goesAlong && exercise === before ? typed : {};
+    if (!hasNumber) drafts.remove(owner);
     fill({ ...draft?.cells, ...carried });
-    nameField.value ||= draft?.name ?? "";
-    drafts.update(next, nameField.value, carried);
+    const isEarliersName = !goesAlong && nameField.value === earlier?.name;
+    if (isEarliersName || !nameField.value) nameField.value = draft?.name ?? "";
+    if (Object.keys(carried).length) drafts.update(next, nameField.value, carried);
     wasRestored = Boolean(draft);
   }
   owner = next;
@@ -85,9 +88,20 @@ function leave() {
   nameField.focus();
 }
 
+// One for each question.
+const answerBlocks = () =>
+  [...sheet.querySelectorAll(".beside")].filter((block) => block.querySelector("input"));
+
+function nameOf(cell) {
+  const blocks = answerBlocks();
+  const number = blocks.findIndex((block) => block.contains(cell)) + 1;
+  const name = cell.getAttribute("aria-label");
+  return blocks.length > 1 ? say("in-question", { number, name }) : name;
+}
+
 function fileText() {
   const problem = structuredClone(exercise.problem);
-  const blocks = [...sheet.querySelectorAll(".beside")].filter((b) => b.querySelector("input"));
+  const blocks = answerBlocks();
   (problem.questions ?? [problem]).forEach((question, index) => {
     for (const table of blocks[index].querySelectorAll("table")) {
       question.answers[JSON.parse(table.dataset.id)] = [...table.tBodies[0].rows].map((row) =>
@@ -101,11 +115,12 @@ function fileText() {
 
 function fileName() {
   // A file system allows a name 255 bytes, and a character takes up to four.
-  const words = (text) => [...(text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-")];
+  const words = (text) => text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   const title = words(exercise.problem.title);
-  const short = title.length > 40 ? [...title.slice(0, 20), "-", ...title.slice(-19)] : title;
-  const who = words(idField.value.trim() || nameField.value).slice(0, 20);
-  return `${["answers", short.join(""), who.join("")].filter(Boolean).join("-")}.json`;
+  while (title.join("-").length > 40 && title.length > 5) title.splice(-5, 1); // its end has its number
+  const cut = (parts, most) => [...parts.join("-")].slice(-most).join("");
+  const who = words(idField.value.trim() || nameField.value);
+  return `${["answers", cut(title, 40), cut(who, 20)].filter(Boolean).join("-")}.json`;
 }
 
 function savingStatus() {
@@ -121,7 +136,7 @@ function savingStatus() {
 function showUnreadable() {
   const isBad = (cell) => cell !== document.activeElement && !isReadable(cell.value);
   for (const cell of cells) cell.setAttribute("aria-invalid", isBad(cell));
-  const named = cells.filter(isBad).map((c) => `${c.value} (${c.getAttribute("aria-label")})`);
+  const named = cells.filter(isBad).map((c) => `${c.value} (${nameOf(c)})`);
   byId("unreadable").textContent = named.length
     ? say("unreadable", { cells: named.join("; ") })
     : "";
@@ -148,6 +163,7 @@ function refresh() {
     line.textContent = [nameField, idField][index].value;
   });
   if (exercise) byId("status").textContent = savingStatus();
+  for (const cell of cells) cell.style.minWidth = `${cell.value.length + 1}ch`;
   showUnreadable();
   try {
     sessionStorage.setItem(tabKey, JSON.stringify([owner, nameField.value, idField.value]));
@@ -189,12 +205,7 @@ sheet.addEventListener("input", ({ target }) => {
   refresh();
 });
 sheet.addEventListener("focusout", () => setTimeout(showUnreadable));
-for (const field of [nameField, idField]) {
-  field.addEventListener("change", () => {
-    openTypedOwner();
-    drafts?.update(owner, nameField.value, {});
-  });
-}
+for (const field of [nameField, idField]) field.addEventListener("change", openTypedOwner);
 byId("start").addEventListener("click", () => (cells[0] ?? idField).focus());
 byId("another").addEventListener("click", leave);
 byId("delete").addEventListener("click", () => {
@@ -208,6 +219,7 @@ byId("unnamed").addEventListener("click", () => {
 });
 byId("save").addEventListener("click", () => {
   takeOtherTabsWork();
+  drafts.update(owner, nameField.value, {});
   saved = { text: fileText(), file: fileName() };
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([saved.text], { type: "application/json" }));

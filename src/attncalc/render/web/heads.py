@@ -1,0 +1,43 @@
+"""Every head of a model on one page. Its script draws them from the weights."""
+
+from base64 import b64encode
+
+import numpy as np
+
+from attncalc.document import Heads, Word
+from attncalc.locales import Language
+from attncalc.render.palette import SHADES
+from attncalc.render.web.page import Part
+from attncalc.text import visible
+
+_MOST_DECIMALS = 9  # that fit in four bytes
+
+
+def _words(words: list[Word]) -> list[dict[str, object]]:
+    return [
+        {"text": visible(text), "pieces": list(pieces), "isSpecial": is_special}
+        for text, pieces, is_special in words
+    ]
+
+
+def heads_part(heads: Heads, language: Language) -> Part:
+    decimals = min(heads.decimals, _MOST_DECIMALS)
+    size = 2 if decimals <= 4 else 4
+    digits = np.floor(heads.weights.astype(float) * 10**decimals + 0.5).astype(f"<u{size}")
+    data = {
+        "shape": digits.shape,
+        "bytes": size,
+        "decimals": decimals,
+        "weights": b64encode(digits.tobytes()).decode(),
+        "queryLabels": list(map(visible, heads.query_labels)),
+        "keyLabels": list(map(visible, heads.key_labels)),
+        "queries": _words(heads.queries),
+        "keys": _words(heads.keys),
+        "isCross": heads.is_cross,
+        "specialities": heads.specialities,
+        "chosen": [pieces and list(pieces) for pieces in heads.chosen],
+        "shades": SHADES,
+        "sentences": language.unfilled("heads"),
+    }
+    notice = f'<p class="note">{language.text("heads.no-scripts")}</p>'
+    return Part(f'<section id="heads">{notice}</section>', "heads", data)
