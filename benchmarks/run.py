@@ -338,13 +338,33 @@ def heads():
     report("The page of BERT's heads, 30 tokens", page, "its table", table, 1.5)
 
 
+def layers():
+    import contextlib
+
+    import torch
+
+    import attncalc
+
+    def tested(**keys):
+        def call():
+            with contextlib.suppress(AssertionError):
+                attncalc.assert_layer(layer, heads=4, forward=lambda m, x: m(x, x, x), **keys)
+
+        return call
+
+    layer = torch.nn.MultiheadAttention(64, 4, batch_first=True)
+    right, wrong = in_turns(3, tested(), tested(softcap=3, temperature=1.3))
+    report("assert_layer of width 64, right", right, "a second", 1, 3)
+    report("assert_layer of width 64, no known cause", wrong, "a second", 1, 15)
+
+
 def main():
     import attncalc
 
     compileall.compile_dir(Path(attncalc.__file__).parent, quiet=1)  # as an installation does
     # `decoding` reports this process's own peak memory, so it comes first.
     groups = [decoding, homework, marking, teaching, assertions, documents]
-    groups += [long, kernel, memory, reading, pages, models, heads]
+    groups += [long, kernel, memory, reading, pages, models, heads, layers]
     everything = {group.__name__: group for group in groups}
     if unknown := set(sys.argv[1:]) - set(everything):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(everything)}")

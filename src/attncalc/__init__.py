@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from attncalc.api import (
         InputError,
+        LayerResult,
         ModelResult,
         Report,
         Result,
         assert_attention,
+        assert_layer,
         attention,
         check,
         model,
@@ -23,11 +25,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "LayerResult",
     "ModelResult",
     "Report",
     "Result",
     "__version__",
     "assert_attention",
+    "assert_layer",
     "attention",
     "check",
     "model",

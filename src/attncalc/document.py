@@ -65,6 +65,7 @@ class Matrix(NamedTuple):
     rows: tuple[int, ...] = ()  # which of the step's rows it shows, from 0, if not all
     is_product: bool = False  # of its first two sources
     arithmetic: CellArithmetic = "given"
+    row_workings: tuple[list[Line], ...] = ()  # what the cells of each token share, such as a sum
     hottest: str = ""  # the weight that has the strongest shade
     row_axis: str = ""  # what the rows of attention weights are, if not queries
 
@@ -110,6 +111,7 @@ class Heads(NamedTuple):
     queries: list[Word]
     keys: list[Word]
     is_cross: bool
+    is_causal: bool
     specialities: list[list[tuple[str, str]]]  # of each head: a letter and its meaning, or neither
     chosen: tuple[range | None, range | None]  # the pieces of --query and of --key
 

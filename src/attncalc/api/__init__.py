@@ -2,16 +2,19 @@
 
 from attncalc.api.assertions import assert_attention
 from attncalc.api.calls import attention, check, run
+from attncalc.api.layers import LayerResult, assert_layer
 from attncalc.api.models import ModelResult, model
 from attncalc.api.results import Report, Result
 from attncalc.messages import InputError
 
 __all__ = [
     "InputError",
+    "LayerResult",
     "ModelResult",
     "Report",
     "Result",
     "assert_attention",
+    "assert_layer",
     "attention",
     "check",
     "model",

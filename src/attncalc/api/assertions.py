@@ -1,52 +1,55 @@
 """`assert_attention`, and the few lines in which it tells of a failure."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from attncalc.api.calls import forward_keys, marked
-from attncalc.api.results import report_of
-from attncalc.api.tensors import STANDARD, Tensors
+from attncalc.api.results import Report, report_of
+from attncalc.api.tensors import STANDARD, Reading, Tensors
 from attncalc.locales import Language, default_language
-from attncalc.messages import InputError, Message
+from attncalc.messages import InputError, Message, ignored
 from attncalc.reading.matrices.number_types import FLOAT32
 
 if TYPE_CHECKING:
     from attncalc.marking import Mark, Marking
 
 
-def _where(mark: "Mark", marking: "Marking", tensors: Tensors) -> Iterator[Message]:
+def _where(mark: "Mark", marking: "Marking", tensors: Tensors, name: str) -> Iterator[Message]:
     from attncalc.marking import distance
 
-    heads, batch, judgement = (
-        marking.problem.layers[-1].attention.heads,
-        marking.batch,
-        mark.judgement,
-    )
+    part, batch, judgement = marking.problem.layers[-1].attention, marking.batch, mark.judgement
+    heads = 1 if name == "lse" else part.kv_heads if name in ("dk", "dv") else part.heads
     by_head = np.asarray(mark.cells.reshape(len(mark.cells), heads, -1).any(axis=2))
-    yield Message(
-        "api.wrong-in-batch" if batch.size > 1 else "api.wrong",
-        count=len(batch.wrong),
-        **batch._asdict(),
-        rows=by_head.any(axis=1).sum(),
-        all_rows=len(by_head),
-        heads=by_head.any(axis=0).sum(),
-        all_heads=heads,
-    )
+    if name != "out":
+        yield Message("api.wrong-tensor", name=name, count=len(batch.wrong) or 1, size=batch.size)
+    else:
+        yield Message(
+            "api.wrong-in-batch" if batch.size > 1 else "api.wrong",
+            count=len(batch.wrong),
+            **batch._asdict(),
+            rows=by_head.any(axis=1).sum(),
+            all_rows=len(by_head),
+            heads=by_head.any(axis=0).sum(),
+            all_heads=heads,
+        )
     errors = np.where(mark.cells, distance(judgement.given, mark.expected), 0)
     cell = row, column = divmod(int(errors.argmax()), errors.shape[1])
-    split = divmod(column, tensors.held["out"].shape[3])
+    split = divmod(column, tensors.held[name].shape[3])
+    if name == "lse":  # each head's is a step of its own
+        split = ((mark.step.head or 1) - 1, 0)
     index = dict(zip(STANDARD, (batch.item - 1, split[0], row, split[1]), strict=True))
-    pair = tensors.held["out"][tuple(index.values())], mark.expected[cell]
+    pair = tensors.held[name][tuple(index.values())], mark.expected[cell]
     figures = next((n + 1 for n in range(3, 16) if len({f"{x:.{n}g}" for x in pair}) > 1), 17)
     yield Message(
         "api.worst",
         item=batch.item,
-        head=column * heads // errors.shape[1] + 1,
+        head=mark.step.head or column * heads // errors.shape[1] + 1,
+        name=name,
         row=row + 1,
-        index=", ".join(str(index[letter]) for letter in tensors.axes),
+        index=", ".join(str(index[letter]) for letter in tensors.axes_of(name)),
         given=f"{pair[0]:.{figures}g}",
         expected=f"{pair[1]:.{figures}g}",
     )
@@ -78,6 +81,43 @@ def _causes(mark: "Mark", marking: "Marking") -> Iterator[Message]:
         yield Message("check.or" if rank else "api.cause", step=step, mistakes=told)
 
 
+def _given_tensors(grad: object, grads: object, lse: object) -> dict[str, object]:
+    if grads is None:
+        return {} if lse is None else {"lse": lse}
+    if not isinstance(grads, tuple | list) or len(grads) != 3:
+        raise InputError("api.grads")
+    if grad is None:
+        raise InputError("cli.needs-option", option="grads", needed="grad")
+    dq, dk, dv = grads
+    named = {"grad": grad, "lse": lse, "dv": dv, "dk": dk, "dq": dq}  # from the nearest to `out`
+    return {name: tensor for name, tensor in named.items() if tensor is not None}
+
+
+def _answers(tensors: Tensors, name: str) -> dict[str, object]:
+    """The one step that this tensor answers."""
+    if name == "out":
+        return {"result": tensors.joined("out", "q")}
+    if name == "lse":
+        if tensors.held["lse"].shape[::2] != (tensors.batch, tensors.held["q"].shape[2]):
+            raise tensors.misfit("lse", "q")
+        return {"lse": tensors.as_coarse_as_out(tensors.held["lse"])}
+    own, given = tensors.held[name[1]].shape, tensors.held[name].shape
+    if own[0] != tensors.batch or given[::2] + given[3:] != own[::2] + own[3:]:
+        raise tensors.misfit(name, name[1])
+    return {f"grad.{name[1]}": tensors.joined(name, name[1])}
+
+
+def _failure(lines: Iterable[Message], report: Report, language: Language) -> AssertionError:
+    failure = AssertionError("\n".join(line.text(language) for line in lines))
+    vars(failure)["report"] = report
+    return failure
+
+
+def _is_unsummed(tensors: Tensors, name: str) -> bool:
+    heads = {key: tensors.held[key].shape[1] for key in ("q", "k", name)}
+    return name in ("dk", "dv") and heads[name] == heads["q"] != heads["k"]
+
+
 def assert_attention(
     out: object,
     q: object,
@@ -87,40 +127,57 @@ def assert_attention(
     axes: str = STANDARD,
     atol: float | None = None,
     rtol: float | None = None,
+    grad: object = None,
+    grads: object = None,
+    lse: object = None,
     **keys: object,
 ) -> None:
     """Raise an AssertionError, with a `report`, unless `out` is the attention of q, k and v.
 
     `axes` orders batch, heads, sequence and width. `keys` are a problem file's, such as
     `causal=True`, and masks broadcast as in PyTorch. The tolerance follows the type of `out`.
+    `grads` is your `(dq, dk, dv)` for the `grad` that arrives at `out`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    tensors = Tensors(axes, out=out, q=q, k=k, v=v)
-    given, (_, heads, queries, _) = tensors.held["out"], tensors.held["q"].shape
-    if given.shape[:3] != (tensors.batch, heads, queries):
-        raise tensors.misfit("out", "q")
-    joined = given.swapaxes(1, 2).reshape(tensors.batch, queries, -1)
-    language = Language(default_language(), in_python=True)
-    usual, *others = tensors.problems(forward_keys("assert_attention", keys))
+    language, more = Language(default_language(), in_python=True), _given_tensors(grad, grads, lse)
+    if grad is not None and grads is None:
+        warnings.warn(ignored("grad", "cli.without", needed="grads").text(language), stacklevel=2)
+    tensors = Tensors(axes, out=out, q=q, k=k, v=v, **more)
+    names = ["out", *(name for name in more if name != "grad")]
+    arriving = {"grad": tensors.joined("grad", "out")} if "grad" in more else {}
+
+    def marked_as(
+        problem: dict[str, object], name: str, diagnoses: bool
+    ) -> tuple["Marking", list[str]]:
+        whole = problem | arriving if name.startswith("d") else problem
+        return marked(whole, _answers(tensors, name), atol, rtol, diagnoses)
+
+    def passing(reading: Reading) -> int:
+        """How many of the tensors it gives, up to the first that it does not."""
+        wrong = (
+            n
+            for n in names
+            if _is_unsummed(tensors, n) or marked_as(reading.problem, n, False)[0].first_wrong
+        )
+        return names.index(first) if (first := next(wrong, None)) else len(names)
+
     # Right code is not failed for a mask that we read in another way than it does.
-    passing = (
-        reading
-        for reading in (usual, *others)
-        if not marked(reading.problem, {"result": joined}, atol, rtol, False)[0].first_wrong
-    )
-    problem, doubts = next(passing, usual) if others else usual
-    marking, said = marked(problem, {"result": joined}, atol, rtol)
-    if not marking.has_judged:
-        raise InputError("api.all-hidden")
-    for text in (*(doubt.text(language) for doubt in doubts), *said):
-        warnings.warn(text, stacklevel=2)
-    if not (mark := marking.first_wrong):
-        if atol is None and rtol is None and (narrow := tensors.cast_down_to()):
-            warnings.warn(language.text("api.downcast", type=narrow.name), stacklevel=2)
-        return
-    if mark.cells.shape != mark.expected.shape:
-        raise tensors.misfit("out", "v")
-    lines = (*_where(mark, marking, tensors), *_causes(mark, marking), *doubts)
-    failure = AssertionError("\n".join(line.text(language) for line in lines))
-    vars(failure)["report"] = report_of(marking)
-    raise failure
+    readings = list(tensors.problems(forward_keys("assert_attention", keys)))
+    problem, doubts = max(readings, key=passing) if readings[1:] else readings[0]
+    for name in names:
+        if _is_unsummed(tensors, name):
+            step, heads = f"grad.{name[1]}", tensors.held["q"].shape[1]
+            report = Report(False, step, ["grad-heads-not-summed"], step)
+            raise _failure([Message("api.not-summed", name=name, heads=heads)], report, language)
+        marking, said = marked_as(problem, name, True)
+        if not marking.has_judged:
+            raise InputError("api.all-hidden")
+        for text in (*(doubt.text(language) for doubt in doubts), *said) if name == "out" else ():
+            warnings.warn(text, stacklevel=2)
+        if mark := marking.first_wrong:
+            if mark.cells.shape != mark.expected.shape:
+                raise tensors.misfit(name, "v")
+            lines = (*_where(mark, marking, tensors, name), *_causes(mark, marking), *doubts)
+            raise _failure(lines, report_of(marking), language)
+    if atol is None and rtol is None and (narrow := tensors.cast_down_to()):
+        warnings.warn(language.text("api.downcast", type=narrow.name), stacklevel=2)

@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from attncalc.api.lengths import with_lengths
 from attncalc.engine import Array
 from attncalc.messages import InputError, Message
 from attncalc.reading.fields import folded, proper_names
 from attncalc.reading.keys import PROBLEM_KEYS
-from attncalc.reading.matrices.number_types import FLOAT32, NumberType, stated_type, type_shown_by
+from attncalc.reading.matrices.number_types import (
+    FLOAT16,
+    FLOAT32,
+    Bfloat16,
+    NumberType,
+    stated_type,
+    type_shown_by,
+)
 from attncalc.reading.syntax.tree import array_of
 from attncalc.text import shape_text
 
@@ -59,8 +67,20 @@ class Tensors:
         self._require(v[:3] == k[:3], "v", "k")
         self._require(q[1] % k[1] == 0, "k", "q")
 
+    def axes_of(self, key: str) -> str:
+        if key != "lse":
+            return self.axes
+        own, shape = self.axes.replace("d", ""), self.typed[key].shape
+        if "h" not in own and len(shape) > len(own):  # beside heads that stand side by side
+            return own.replace("s", "hs")
+        # FlashAttention's is (batch, heads, sequence), though its tensors are "bshd".
+        sizes = dict(zip(self.axes, self.typed["q"].shape, strict=False))
+        usual = "".join(letter for letter in STANDARD if letter in own)
+        fits = shape == tuple(sizes.get(letter) for letter in own)
+        return own if fits or shape != tuple(sizes.get(letter) for letter in usual) else usual
+
     def _standard(self, key: str) -> Array:
-        values, axes = self.typed[key], self.axes
+        values, axes = self.typed[key], self.axes_of(key)
         if values.dtype.kind not in "iuf":
             raise InputError("api.not-numbers", key=key)
         if not values.size:
@@ -111,8 +131,36 @@ class Tensors:
             raise error.suggest("api.padding-fix", key=key) if fitting else error
         return fitting
 
+    def joined(self, key: str, like: str) -> Array:
+        """As [batch, sequence, heads × width], in the coarser of its own type and that of `out`."""
+        values, other = self.held[key], self.held[like]
+        if values.shape[:3] != (self.batch, *other.shape[1:3]):
+            raise self.misfit(key, like)
+        side_by_side = values.swapaxes(1, 2).reshape(self.batch, values.shape[2], -1)
+        return self.as_coarse_as_out(side_by_side)
+
+    def as_coarse_as_out(self, values: Array) -> Array:
+        """A kernel of 16 bits keeps its log-sum-exp, and may keep its gradients, in float32."""
+        kind = stated_type(self.typed["out"])
+        if stated_type(values).epsilon >= kind.epsilon:
+            return values
+        return (
+            values.astype(np.float16)
+            if kind is FLOAT16
+            else values.astype(np.float32).view(Bfloat16)
+        )
+
     def problems(self, keys: Mapping[str, object]) -> Iterator[Reading]:
-        """One for each way of reading the masks, the usual one first."""
+        """One for each way of reading the masks and the lengths, the usual one first."""
+        lengths = keys.get("lengths")
+        for reading in self._with_masks({k: v for k, v in keys.items() if k != "lengths"}):
+            if lengths is None:
+                yield reading
+            else:
+                cut = with_lengths(reading.problem, array_of(lengths, "lengths"), self.batch)
+                yield from (reading._replace(problem=problem) for problem in cut)
+
+    def _with_masks(self, keys: Mapping[str, object]) -> Iterator[Reading]:
         # As scaled_dot_product_attention takes them: the shapes tell of grouped heads.
         keys = {key: value for key, value in keys.items() if key != "enable_gqa"}
         names = {key: proper_name(key) for key in keys}

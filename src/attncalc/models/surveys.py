@@ -28,7 +28,7 @@ from attncalc.writing import listed
 
 _MATTERS = 0.5
 _AT_LEAST, _RANKED, _BEST = 5, 12, 3
-_MOST_DRAWN = 5_000_000  # weights on a page, which is then 13 MB
+_MOST_DRAWN = 2_500_000  # weights on a page, which is then 13 MB
 _LETTERS = dict(zip(MEASURES, "PNIFRDS", strict=True)) | {"one-word": "W", "separator": "E"}
 
 
@@ -241,7 +241,15 @@ class Survey(NamedTuple):
         def words_of(sentence: Sentence) -> list[Word]:
             resting = np.array(sentence.special) if model.is_cross else attention_sinks(sentence)
             runs = sentence.words()
-            return [Word(sentence.name(run), run, bool(resting[run[-1]])) for run in runs]
+            names = list(map(sentence.name, runs))
+            return [
+                Word(
+                    f"{name} ({run[0] + 1})" if names.count(name) > 1 else name,
+                    run,
+                    bool(resting[run[-1]]),
+                )
+                for name, run in zip(names, runs, strict=True)
+            ]
 
         kinds = [
             [(_LETTERS[kind], text(f"model.{kind}")) if kind else ("", "") for kind in layer]
@@ -255,6 +263,7 @@ class Survey(NamedTuple):
             words_of(model.queries),
             words_of(model.keys),
             model.is_cross,
+            model.causal,
             kinds,
             (self.query, self.key),
         )

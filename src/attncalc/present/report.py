@@ -84,11 +84,8 @@ class _Report:
             names = ", ".join(dict.fromkeys(step.name for step in solution.left_out))
             shape = shape_text(solution.left_out[0].shape)
             yield Paragraph(say("steps.left-out", steps=names, shape=shape), "note")
-        section: Line = ()
-        for step in _not_replaced(solution):
-            if (title := self._section(step)) and title != section:
-                yield Heading(2, title)
-            section = title
+        for step, headings in self.in_sections(_not_replaced(solution)):
+            yield from headings
             if solution.problem.tile:
                 from attncalc.present.tiles import tile_blocks
 
@@ -97,6 +94,12 @@ class _Report:
         if display.explain and display.hand is None and self.working.writer.has_rounded:
             yield Paragraph(say("ops.last-digits", decimals=min(display.places, 12)), "note")
         yield from closing_lines(solution, display, self.notation)
+
+    def in_sections(self, steps: list[Step]) -> Iterator[tuple[Step, list[Heading]]]:
+        """Each step, with the heading of the section that it opens."""
+        titles = [(), *map(self._section, steps)]
+        for step, before, title in zip(steps, titles, titles[1:], strict=False):
+            yield step, [Heading(2, title)] if title and title != before else []
 
     def _section(self, step: Step) -> Line:
         part = self._forward_section(step)
@@ -207,6 +210,9 @@ class _Report:
             rows=tuple(rows) if len(rows) < step.shape[0] else (),
             is_product=entry.is_product,
             arithmetic=arithmetic,
+            row_workings=tuple(
+                entry.shared(self.working, row) for row in rows if arithmetic == "worked"
+            ),
         )
         if unseen is not None and unseen.any():
             yield Paragraph(self.say("steps.hidden-legend"), "note")
@@ -228,8 +234,8 @@ def _earlier_steps(solution: Solution, display: Display, progress: Progress) -> 
     earlier = solution._replace(shown=steps, view=view, left_out=[], edits={})
     tables = _Report(earlier, display._replace(explain=False), progress)
     yield Heading(2, display.language.say("explorer.earlier"))
-    for step in steps:
-        yield from tables.step(step)
+    for step, headings in tables.in_sections(steps):
+        yield from (*headings, *tables.step(step))
 
 
 def report(solution: Solution, display: Display, progress: Progress) -> Document:

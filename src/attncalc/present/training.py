@@ -118,7 +118,9 @@ def _progression(training: Training, view: View, display: Display) -> Progressio
         rows = list(range(len(values))) if view.query is None else [view.query]
         scores = trace.values[step.inputs[0]] if step.inputs else values
         (found,) = matrix_blocks(
-            step.id,
+            display.language.text("steps.head", head=step.head, heads=step.part.heads)
+            if step.head
+            else step.id,
             values[rows],
             notation.margins(step, rows),
             display._replace(hottest=1.0, usual_decimals=_FIGURE_DECIMALS),

@@ -14,6 +14,12 @@ from attncalc.text import Line
 _TERMS = 12  # a longer sum, or a longer list of equations, is shortened
 
 
+def without_noise(values: Array, beside: Array) -> Array:
+    """0.1 + 0.2 - 0.3 is 0, though floating point leaves 5.6e-17 of it."""
+    size = np.abs(beside).max(where=np.isfinite(beside), initial=1)
+    return np.where(np.abs(values) < 8 * np.finfo(values.dtype).eps * size, 0, values)
+
+
 class Working:
     def __init__(
         self,
@@ -29,13 +35,11 @@ class Working:
         self.writer = eq.Writer(decimals, self.by_hand, notation.problem.spellings, figures)
 
     def _without_noise(self, step_id: str, values: Array) -> Array:
-        """0.1 + 0.2 - 0.3 is 0, though floating point leaves 5.6e-17 of it."""
         step = self.trace.plan[step_id]
         keeps_digits = step.kind.holds == "weights" or step.kind is kinds.JACOBIAN
         if self.by_hand or keeps_digits or step.op.storage == "problem":
             return values
-        size = np.abs(values).max(where=np.isfinite(values), initial=1)
-        return np.where(np.abs(values) < 8 * np.finfo(values.dtype).eps * size, 0, values)
+        return without_noise(values, values)
 
     def row(self, step_id: str, row: int) -> Array:
         if (step_id, row) not in self._rows:

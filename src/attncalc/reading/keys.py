@@ -39,7 +39,7 @@ SCORE_KEYS: Keys = {
     "score_bias": Key("matrix", "Added to the scores; may hold -inf.", "attn_bias"),
     "relative_bias": Key("relative_bias", "T5's bias by distance.", "relative_attention_bias"),
     "causal": Key("flag", "Query i sees key j when j <= i + offset.", "is_causal"),
-    "offset": Key("integer", "How many keys come before the first query."),
+    "offset": Key("offset", "How many keys come before the first query; or that for each item."),
     "window": Key("window", "How many keys a query sees beside its own position."),
     "keep": Key("matrix", "A mask in which 1 or true keeps a key."),
     "hide": Key("matrix", "A mask in which 1 or true hides a key."),

@@ -12,7 +12,7 @@ _COLOUR = "#0b5cad"
 
 
 def _stroke(heat: float) -> str:
-    return f'stroke-opacity="{heat:.2f}" stroke-width="{0.5 + 2.5 * heat:.1f}"'
+    return f'stroke-opacity="{0.15 + 0.85 * heat:.2f}" stroke-width="{0.8 + 2.4 * heat:.1f}"'
 
 
 def _lines(matrix: Matrix, least_left: int = 0) -> tuple[Picture, int]:

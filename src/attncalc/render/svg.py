@@ -113,7 +113,9 @@ def _training(run: Progression, language: Language) -> Picture:
     """The loss, and beside it each head before and after."""
     title = f'<text y="18" font-size="16" font-weight="600">{language.text("train.losses")}</text>'
     curve = Curve(run, language).picture()
-    curve = Picture(title + curve.at(0, 40), curve.width, curve.height + 40)
+    end = language.text("train.state", step=f"{run.steps[-1]:,}", loss=run.loss_texts[-1])
+    title += f'<text y="38" font-size="12" fill="{SOFT}">{end}</text>'
+    curve = Picture(title + curve.at(0, 50), curve.width, curve.height + 50)
     moments = language.texts("train.", "before after")
     maps = [
         _heat_map(m._replace(name=f"{when}: {m.name}" if run.frames[0][1:] else when), language)

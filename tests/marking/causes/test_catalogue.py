@@ -79,6 +79,8 @@ ON_PAPER = {
     "scaled-anyway": ({"x": X}, "weights", softmax(X @ X.T / 2)),
     "no-temperature": (PLAIN | {"temperature": 3}, "weights", A),
     "scale-by-tokens": (SCORES | {"d_k": 9}, "scaled", S.round(2) / 2),
+    "lse-base-2": (PLAIN, "lse", np.log2(np.exp(S).sum(axis=1))),
+    "lse-no-maximum": (PLAIN, "lse", np.log(np.exp(S).sum(axis=1)) - S.max(axis=1)),
     "scale-other": (PLAIN, "weights", softmax(S / 1.37)),
     "factor": (PLAIN, "context", 1.37 * Z),
     "softmax-wrong-axis": (PLAIN, "context", softmax(S, axis=0) @ V),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from attncalc.engine import Arithmetic, Array, Plan, Step
+from attncalc.engine import Arithmetic, Array, Plan, Step, kinds
 from attncalc.engine.ops.scores import Mask
+from attncalc.marking.changes import sibling
 from attncalc.solve.value_warnings import rows_without_keys
 
 
@@ -35,6 +36,8 @@ def undefined_cells(plan: Plan) -> dict[str, Array]:
             cells = _inherited(plan, step, inputs)
         if step.op.normalizes:
             cells[rows_without_keys(plan, step)] = True
+        if step.kind is kinds.LSE and (weights := sibling(plan, step, "weights")):
+            cells[rows_without_keys(plan, weights)] = True
         if cells.any():
             found[step.id] = cells
     return found

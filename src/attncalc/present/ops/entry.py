@@ -126,6 +126,10 @@ class Entry(Generic[AnOp]):
         value = w.row(self.step.id, row)[column]
         return w.writer.chain(self.cell_name(row, column), *forms, value) if forms else ()
 
+    def shared(self, w: Working, row: int) -> list[Line]:
+        """What all the cells of a row are worked with, such as their sum."""
+        return []
+
     def row(self, w: Working, row: int) -> list[Block]:
         return w.each(list(range(self.step.shape[1])), lambda column: self.cell(w, row, column))
 

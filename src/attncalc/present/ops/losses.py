@@ -57,8 +57,20 @@ class _SquaredError(_Loss[losses.SquaredError]):
             labels = self.notation.margins(result, range(len(target)))
             yield [
                 Paragraph(caption, "note"),
-                *matrix_blocks("T", as_carried(target, display), labels, display, turn=turn),
+                *matrix_blocks(
+                    "T",
+                    as_carried(target, display),
+                    labels,
+                    display,
+                    turn=turn,
+                    id=f"{key}:T",
+                    symbol="T",
+                ),
             ]
+
+    def sources(self) -> tuple[Source, ...]:
+        results = super().sources()
+        return (*results, *(one._replace(id=f"{one.id}:T") for one in results))
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         results, targets = self.results(w), w.calc.take(np.hstack(self.op.targets)).ravel()
@@ -73,6 +85,9 @@ class _SquaredErrorGradient(GradientEntry[losses.SquaredErrorGradient]):
 
     def purpose(self, **arguments: object) -> Line:
         return super().purpose(count=self.op.cells)
+
+    def sources(self) -> tuple[Source, ...]:
+        return (*super().sources(), Source(f"{self.step.inputs[0]}:T"))
 
     def rules(self, w: Working) -> Iterable[Line]:
         yield self.purpose()

@@ -10,7 +10,7 @@ from attncalc.engine import Array
 from attncalc.engine.ops import norms
 from attncalc.present import equations as eq
 from attncalc.present.ops.entry import COLUMN, ROW, Entry
-from attncalc.present.working import Working
+from attncalc.present.working import Working, without_noise
 from attncalc.text import Line, math
 
 
@@ -54,9 +54,9 @@ class _Standardize(Entry[norms.Standardize]):
 
     @np.errstate(all="ignore")
     def _moments(self, w: Working, row: int) -> norms.Moments:
-        return norms.Moments(
-            *(m[0] for m in self.op.moments(w.calc, w.input(self.step, row)[None]))
-        )
+        x = w.input(self.step, row)
+        mean, *others = (m[0] for m in self.op.moments(w.calc, x[None]))
+        return norms.Moments(mean if w.by_hand else without_noise(mean, x), *others)
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
         mean, centred, _, root, standard = self._moments(w, row)
@@ -70,7 +70,7 @@ class _Standardize(Entry[norms.Standardize]):
             forms = [eq.times(w.number(gamma[column]), form) for form in forms]
         return forms if beta is None else [eq.plus(form, w.number(beta[column])) for form in forms]
 
-    def row(self, w: Working, row: int) -> list[Block]:
+    def shared(self, w: Working, row: int) -> list[Line]:
         mean, centred, variance, root, _ = self._moments(w, row)
         x, chain = w.input(self.step, row), w.writer.chain
         spread = self.say("ops.variance" if self._is_layer else "ops.mean-square")
@@ -81,7 +81,10 @@ class _Standardize(Entry[norms.Standardize]):
             chain(spread, *(eq.over(form, len(x)) for form in _squares(w, centred)), variance[0]),
             chain(self.say("ops.root"), eq.root(under), root[0]),
         ]
-        return [*map(Equation, lines[not self._is_layer :]), *super().row(w, row)]
+        return lines[not self._is_layer :]
+
+    def row(self, w: Working, row: int) -> list[Block]:
+        return [*map(Equation, self.shared(w, row)), *super().row(w, row)]
 
 
 class _Unit(Entry[norms.Unit]):

@@ -60,6 +60,12 @@ class _Normalize(Entry[AnOp]):
         shares = self.shares(w, row)
         return [eq.over(shares.parts[column], shares.total)] * (column in shares.visible)
 
+    def shared(self, w: Working, row: int) -> list[Line]:
+        _, parts, total, visible = self.shares(w, row)
+        return (
+            [w.writer.chain(self.say("steps.sum"), w.sum(parts[visible]), total)] if visible else []
+        )
+
     def row(self, w: Working, row: int) -> list[Block]:
         shares, chain = self.shares(w, row), w.writer.chain
         if not shares.visible:
@@ -70,9 +76,8 @@ class _Normalize(Entry[AnOp]):
             share = eq.over(shares.parts[column], shares.total)
             return chain(self.cell_name(row, column), share, weight)
 
-        total = chain(self.say("steps.sum"), w.sum(shares.parts[shares.visible]), shares.total)
         keys = [column for column in shares.visible if column < self.step.shape[1]]
-        return [Equation(total), *w.each(keys, quotient)]
+        return [*map(Equation, self.shared(w, row)), *w.each(keys, quotient)]
 
 
 class _DivideBySum(_Normalize[weights.DivideBySum]):

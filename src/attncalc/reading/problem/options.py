@@ -12,7 +12,7 @@ from attncalc.messages import InputError
 from attncalc.reading.fields import Fields
 from attncalc.reading.keys import ATTENTION_KEYS, DROPOUT_KEYS, SCALAR_OPTIONS, WINDOW_KEYS
 from attncalc.reading.matrices.reader import read_number
-from attncalc.reading.problem.shapes import Shapes
+from attncalc.reading.problem.shapes import Shapes, pick_batch
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.syntax.tree import Scalar
 from attncalc.text import shape_text
@@ -117,7 +117,9 @@ class OptionReader:
             switched_off = "causal" in fields and fields.is_option("causal")
             if not masks and not positional and not switched_off:
                 raise fields.key("offset").error("problem.idle-offset")
-            return fields.integer("offset", -_FARTHEST, _FARTHEST)
+            if isinstance(fields["offset"], Scalar):
+                return fields.integer("offset", -_FARTHEST, _FARTHEST)
+            return self._offset_of_item()
         if queries != keys:
             sizes = {"queries": queries, "keys": keys, "last": keys - queries}
             if masks:
@@ -129,6 +131,12 @@ class OptionReader:
                     **sizes,
                 )
         return None
+
+    def _offset_of_item(self) -> int:
+        grid = self.shapes.grid(self.fields, "offset")
+        if grid.values.ndim > 1 or (grid.values % 1).any() or np.abs(grid.values).max() > _FARTHEST:
+            raise grid.node.error("problem.offsets")
+        return int(pick_batch(grid, "offset", 0, self.shapes.context).values)
 
     def _window(self) -> tuple[int | None, int | None]:
         if "window" not in self.fields:

@@ -95,6 +95,7 @@ def schema_text() -> str:
         "init": _mapping(keys.INIT_KEYS, "seed", "like", "d_out"),
         "dropout": {"anyOf": [{"const": 0}, _mapping(keys.DROPOUT_KEYS, "p")]},
         "training": _mapping(keys.TRAINING_KEYS),
+        "offset": {"anyOf": [_ref("integer"), {"type": "array", "items": _ref("integer")}]},
         "window": _mapping(keys.WINDOW_KEYS),
         "changes": _mapping(keys.CHANGEABLE_KEYS),
         "compare": {"anyOf": [_ref("changes"), {"type": "array", "items": _ref("changes")}]},

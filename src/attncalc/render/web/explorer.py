@@ -21,6 +21,9 @@ def _about(matrix: Matrix, heading: Heading | None) -> dict[str, Any]:
     }
     if matrix.arithmetic == "worked":
         about["workings"] = [[line_html(c.working, "{}") for c in row] for row in matrix.cells]
+        about["rowWorkings"] = [
+            [line_html(one, "{}") for one in row] for row in matrix.row_workings
+        ]
     return about
 
 

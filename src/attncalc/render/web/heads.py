@@ -10,7 +10,7 @@ from attncalc.render.palette import SHADES
 from attncalc.render.web.page import Part
 from attncalc.text import visible
 
-_MOST_DECIMALS = 9  # that fit in four bytes
+_DECIMALS = 9  # that fit in four bytes; a sum of pieces needs more than are shown
 
 
 def _words(words: list[Word]) -> list[dict[str, object]]:
@@ -21,18 +21,17 @@ def _words(words: list[Word]) -> list[dict[str, object]]:
 
 
 def heads_part(heads: Heads, language: Language) -> Part:
-    decimals = min(heads.decimals, _MOST_DECIMALS)
-    size = 2 if decimals <= 4 else 4
-    digits = np.floor(heads.weights.astype(float) * 10**decimals + 0.5).astype(f"<u{size}")
+    digits = np.floor(heads.weights.astype(float) * 10**_DECIMALS + 0.5).astype("<u4")
     data = {
         "shape": digits.shape,
-        "bytes": size,
-        "decimals": decimals,
+        "unit": 10**_DECIMALS,
+        "decimals": min(heads.decimals, _DECIMALS),
         "weights": b64encode(digits.tobytes()).decode(),
         "queryLabels": list(map(visible, heads.query_labels)),
         "keyLabels": list(map(visible, heads.key_labels)),
         "queries": _words(heads.queries),
         "keys": _words(heads.keys),
+        "isCausal": heads.is_causal,
         "isCross": heads.is_cross,
         "specialities": heads.specialities,
         "chosen": [pieces and list(pieces) for pieces in heads.chosen],

@@ -7,6 +7,7 @@ import numpy as np
 
 from attncalc.engine import HIDDEN, Arithmetic, Array, Plan
 from attncalc.engine.ops.base import Region
+from attncalc.engine.ops.probes import LogSumExp
 from attncalc.engine.ops.weights import DivideBySum, Softmax, SoftmaxWithSink
 from attncalc.marking.causes.cause import RARE, USUAL, Cause, Family, Mistake
 from attncalc.marking.changes import (
@@ -120,6 +121,21 @@ def _online(plan: Plan) -> Iterator[Cause]:
             yield Cause("softmax-not-rescaled", change, RARE / 3, {"block": block}, "not-rescaled")
 
 
+def _log_sums(plan: Plan) -> Iterator[Cause]:
+    ways: dict[str, Callable[..., Array]] = {
+        "lse-base-2": lambda calc, right, scores: calc.divide(right, calc.take(np.log(2))),
+        "lse-no-maximum": lambda calc, right, scores: calc.subtract(right, calc.shift(scores)),
+    }
+    for name, way in ways.items():
+        change = [
+            instead(
+                step, lambda calc, at, s, op=step.op, way=way: way(calc, op.apply(calc, at, s), s)
+            )
+            for step in with_op(plan, LogSumExp)
+        ]
+        yield Cause(name, change)
+
+
 COMMON: dict[str, Mistake] = {
     "softmax-wrong-axis": _softmax_instead(_down_columns),
     "divide-by-sum": _softmax_instead(DivideBySum().apply),
@@ -129,4 +145,5 @@ OTHERS: tuple[Family, ...] = (
     _softmaxes,
     _no_sink,
     _online,
+    _log_sums,
 )

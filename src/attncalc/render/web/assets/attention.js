@@ -1,11 +1,11 @@
 // A model's attention weights, by word. A word gives the mean of its pieces' rows, and receives the
 // sum of its pieces' columns.
 export class Attention {
-  constructor({ weights, bytes, decimals, shape, keys, isCross }) {
+  constructor({ weights, unit, shape, keys, isCross }) {
     const raw = Uint8Array.from(atob(weights), (character) => character.charCodeAt(0));
-    this.digits = new (bytes === 2 ? Uint16Array : Uint32Array)(raw.buffer);
+    this.digits = new Uint32Array(raw.buffer);
     [this.layers, this.heads, this.height, this.width] = shape;
-    Object.assign(this, { unit: 10 ** decimals, keys, isCross });
+    Object.assign(this, { unit, keys, isCross });
   }
 
   // `index` counts the heads through all layers.

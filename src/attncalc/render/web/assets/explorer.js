@@ -58,7 +58,10 @@ function arithmeticOf(place, sources) {
   const { matrix } = place;
   const cell = cellAt(place);
   const working = matrix.workings?.[cell.parentElement.rowIndex - 1][cell.cellIndex - 1];
-  if (working) return [notation(working)];
+  const shared = (matrix.rowWorkings?.[place.row] ?? []).map((innerHTML) =>
+    element("small", { innerHTML }),
+  );
+  if (working) return [notation(working), ...shared];
   if (matrix.arithmetic === "given") return [say("given")];
   if (cell.matches(".hidden, .zero")) return [say(cell.matches(".zero") ? "no-weight" : "hidden")];
   if (matrix.arithmetic === "copied") return [say("copied")];
@@ -136,8 +139,10 @@ function show(places, movesFocus) {
   panel.querySelector(".trail")?.scrollTo(panel.scrollWidth * trail.length, 0);
   mark([trail[0], place].map(cellAt), "pinned");
   mark(sources.filter((part) => part.rows.length).flatMap(cellsOf), "source");
-  if (movesFocus) panel.focus({ preventScroll: true });
+  if (movesFocus) focusPanel();
 }
+
+const focusPanel = () => (panel.querySelector("td button") ?? panel).focus({ preventScroll: true });
 
 function letGo() {
   if (panel.hidden) return;
@@ -150,7 +155,7 @@ function letGo() {
 function pin(cell, movesFocus) {
   show([placeOf(cell)], false);
   focusCell(cell);
-  if (movesFocus) panel.focus({ preventScroll: true });
+  if (movesFocus) focusPanel();
 }
 
 // Tab stops once in each table, and the arrow keys move within it.

@@ -54,6 +54,11 @@ function openHead(index) {
   });
   const rows = (query?.pieces ?? []).map((row) => table.querySelector("tbody").rows[row]);
   for (const row of rows) row.className = "chosen";
+  for (const column of key?.pieces ?? []) {
+    for (const cell of table.querySelectorAll(`tr > :nth-child(${column + 2})`)) {
+      cell.classList.add("wanted");
+    }
+  }
   const links = query ? model.links(index, query).slice(0, NAMED) : [];
   const named = links.map((link) => `${link.key.text} ${digits(link.weight)}`).join(", ");
   const close = button("close", () => dialog.close(), "\u00d7");
@@ -122,12 +127,16 @@ function rank() {
   [null, ...data.keys].forEach((word, index) => {
     keyChips.buttons[index].ariaPressed = word === key;
   });
-  const links = query ? model.ranked(query, key).slice(0, RANKED) : [];
+  const isHidden = data.isCausal && query && key?.pieces[0] > query.pieces.at(-1);
+  const links = query && !isHidden ? model.ranked(query, key).slice(0, RANKED) : [];
   for (const tile of tiles) delete tile.dataset.rank;
   links.forEach(({ index }, place) => {
     tiles[index].dataset.rank = place + 1;
   });
-  if (!query) return ranking.replaceChildren(element("p", { className: "hint" }, say("choose")));
+  if (!links.length) {
+    const hint = isHidden ? say("later", { query: query.text, key: key.text }) : say("choose");
+    return ranking.replaceChildren(element("p", { className: "hint" }, hint));
+  }
   const hasPieces = [query, key, ...links.map((link) => link.key)].some((w) => w?.pieces[1]);
   const notes = [
     !key && say(data.isCross ? "left-out-cross" : "left-out"),
@@ -140,8 +149,8 @@ function rank() {
   );
 }
 
-const scale = element("p", { className: "note scale" }, say("maps"), " 0 ");
-scale.append(element("span", {}, ...shades), ` ${say("largest")}`);
+const scale = element("p", { className: "note scale" }, say("maps"), " ");
+scale.append(element("small", {}, "0 ", element("span", {}, ...shades), ` ${say("largest")}`));
 const maps = element("div", { id: "maps" }, element("h4", {}, say("axes")), grid, scale);
 byId("heads").replaceChildren(
   queryChips.row,

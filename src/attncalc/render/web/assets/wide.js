@@ -1,10 +1,16 @@
 // A table that goes on past its edge says so, with the count of columns that are out of sight.
 function showOverflow(scroller) {
-  const edge = scroller.getBoundingClientRect().right + 1;
-  const headings = [...scroller.querySelector("tr").cells];
-  const hidden = headings.filter((cell) => cell.getBoundingClientRect().right > edge).length;
-  scroller.classList.toggle("scrolled", scroller.scrollLeft > 0);
-  scroller.parentElement.dataset.more = hidden ? `+${hidden} \u2192` : "";
+  const [corner, ...headings] = scroller.querySelector("tr").cells;
+  const start = corner.getBoundingClientRect().right - 1;
+  const end = scroller.getBoundingClientRect().right + 1;
+  const boxes = headings.map((cell) => cell.getBoundingClientRect());
+  const after = boxes.filter((box) => box.right > end).length;
+  const before = scroller.scrollLeft > 0 ? boxes.filter((box) => box.left < start).length : 0;
+  scroller.parentElement.dataset.more = after ? `+${after} \u2192` : "";
+  corner.dataset.before = before ? `\u2190 +${before}` : "";
+  // A number that is half under the labels would read as another, so it is not shown.
+  const covered = boxes.find((box) => box.left < start && box.right > start + 2);
+  scroller.style.setProperty("--covered", `${before && covered ? covered.right - start : 0}px`);
 }
 
 const sizes = new ResizeObserver((entries) => {

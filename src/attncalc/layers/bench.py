@@ -1,0 +1,107 @@
+"""The layer with drawn weights, the inputs that it is given, and how near two results are."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from attncalc.engine import Array
+from attncalc.layers.subject import LayerRaised, Subject, Values
+from attncalc.messages import InputError
+
+MOST_TOKENS = 67  # past the 64 of a kernel's block
+_BATCHES, _TOKENS = (3, 2, 5), (7, 6, 5, 9, 4, 3, 2)  # a layer may have a short context
+_SCORES = 1.7  # their deviation, at which attention is neither even nor saturated
+_VECTORS = 0.4  # the deviation of a bias or a gain
+
+
+def is_near(first: Array, second: Array, share: float) -> bool:
+    return relative_error(first, second) <= share
+
+
+@np.errstate(all="ignore")
+def relative_error(given: Array, expected: Array) -> float:
+    if given.shape != expected.shape:
+        return np.inf
+    is_same = (given == expected) | (np.isnan(given) & np.isnan(expected))
+    size = np.linalg.norm(np.nan_to_num(expected, posinf=0, neginf=0)) + 1e-30
+    return float(
+        np.nan_to_num(np.linalg.norm(np.where(is_same, 0, given - expected)) / size, nan=np.inf)
+    )
+
+
+class Bench:
+    def __init__(self, subject: Subject, heads: int, keys: Mapping[str, object], seed: int) -> None:
+        self.subject, self.heads, self.seed = subject, heads, seed
+        self.gains = subject.gains()
+        self.width, self.tokens, self.out_width = self._sizes()
+        taken = (heads, self.tokens, self.width, self.width // heads)
+        self.batch = next((size for size in _BATCHES if size not in taken), _BATCHES[0])
+        shapes = subject.shapes.items()
+        self.matrices = {
+            name: shape
+            for name, shape in shapes
+            if sum(size > 1 for size in shape) > 1 and {self.width, self.out_width} & set(shape)
+        }
+        self.vectors = [name for name, _ in shapes if name not in self.matrices]
+        self._drawn = self._draw(keys)
+        self.values: Values = {}
+        self.use(self.vectors)
+
+    def _sizes(self) -> tuple[int, int, int]:
+        """The first width and number of tokens that it takes, and the width that it gives."""
+        first: LayerRaised | None = None
+        for width in self.subject.likely_widths():
+            taken = (self.heads, width, width // self.heads)
+            for tokens in sorted(_TOKENS, key=lambda count: count in taken):
+                try:
+                    return width, tokens, self._width_given(np.ones((1, tokens, width)))
+                except LayerRaised as error:
+                    first = first or error
+        raise InputError("layer.cannot-call", cause=first).suggest("layer.give-forward") from first
+
+    def _width_given(self, x: Array) -> int:
+        with suppress(LayerRaised):  # a squeeze may take away a batch of one
+            return int(self.subject.output(x.repeat(2, axis=0)).shape[-1])
+        return int(self.subject.output(x).shape[-1])
+
+    def _draw(self, keys: Mapping[str, object]) -> dict[str, Array]:
+        dice, scale = np.random.default_rng(self.seed), keys.get("scale")
+        factor = 1.0 if scale == "none" else scale if isinstance(scale, int | float) else None
+        spread = abs(factor) * (self.width / self.heads) ** 0.5 if factor else 1
+        deviation = (_SCORES / spread / self.width) ** 0.5
+        return {
+            name: dice.normal(
+                name in self.gains, deviation if name in self.matrices else _VECTORS, shape
+            )
+            for name, shape in self.subject.shapes.items()
+        }
+
+    def use(self, vectors: Iterable[str], doubled: Iterable[str] = ()) -> None:
+        """Draw these vectors, and leave the others without effect."""
+        drawn, doubled = {*self.matrices, *vectors}, set(doubled)
+        values = {
+            name: np.asarray(one * (1 + (name in doubled)))
+            if name in drawn
+            else np.full(one.shape, float(name in self.gains))
+            for name, one in self._drawn.items()
+        }
+        self.values = self.subject.load(values)
+
+    def inputs(self, batch: int, tokens: int, draw: int, width: int | None = None) -> Array:
+        """A smaller input is a part of a larger one of the same draw."""
+        dice = np.random.default_rng([self.seed, draw])
+        whole = dice.normal(size=(max(_BATCHES), MOST_TOKENS, width or self.width))
+        return self.subject.rounded(whole[:batch, :tokens])
+
+    def first_output(self, x: Array) -> Array:
+        """Of one item, alone or where the layer fails on a batch of one, with a copy of it."""
+        with suppress(LayerRaised):
+            if (alone := self.subject.output(x[None])).shape[:-1] == (1, len(x)):
+                return np.asarray(alone[0])
+        return np.asarray(self.subject.output(np.stack([x, x]))[0])
+
+    @property
+    def resolution(self) -> float:
+        """The relative error that rounding alone may leave in a whole output."""
+        return max(1e-4, 6 * self.subject.number_type.epsilon)

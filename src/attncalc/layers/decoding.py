@@ -1,0 +1,51 @@
+"""The trial of a layer's cache."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attncalc.engine import Problem
+from attncalc.engine.problem import ROPE_PAIRINGS
+from attncalc.layers.judging import Finding, Miss, finding_of, mark
+from attncalc.layers.reference import with_options
+from attncalc.layers.trials import OUTPUT_DRAW, Trials
+
+
+def _last_step(problem: Problem) -> Problem:
+    """The last token against all of them, as a cache holds them."""
+    x = problem.inputs["x"]
+    step = problem._replace(tokens=problem.tokens[-1:], inputs={"x": x[-1:], "memory": x})
+    return with_options(step, offset=len(x) - 1)
+
+
+def _cache_mistakes(step: Problem) -> Iterator[tuple[str, Problem]]:
+    places = np.arange(len(step.key_tokens))
+    seen = {
+        "cache-first-key": places == 0,
+        "cache-not-kept": places == places[-1],
+        "cache-without-newest": places < places[-1],
+    }
+    for name, keep in seen.items():
+        yield name, with_options(step, keep=keep[None, None])
+    if step.positions in ROPE_PAIRINGS:
+        yield "cache-position-zero", step._replace(position_ids=0 * places)
+        # A key's own turn, again for each later token; or each later token's whole turn.
+        yield "cache-turned-again", step._replace(position_ids=places * (len(places) - places))
+        yield "cache-turned-again", step._replace(position_ids=np.cumsum(places[::-1])[::-1])
+
+
+def decoding(trials: Trials, batch: int, tokens: int) -> Miss | None:
+    x = trials.bench.inputs(batch, tokens, OUTPUT_DRAW)
+    out = trials.shaped(trials.subject.decoded(x), x)
+
+    def cause(item: int) -> Finding:
+        problem, unnamed = trials.problem(x[item]), Finding.named("cache-wrong")
+        if problem.layers[0].norms_first or problem.positions == "sinusoidal":
+            return unnamed  # a problem's memory gets neither
+        step, last = _last_step(problem), out[item, -1:]
+        for name, mistaken in _cache_mistakes(step) if tokens > 2 else ():
+            if not mark(mistaken, last, trials.kind, False).first_wrong:
+                return Finding.named(name)
+        return finding_of(mark(step, last, trials.kind, True)) or unnamed
+
+    return trials.compared(x, out, cause)

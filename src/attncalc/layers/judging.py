@@ -1,0 +1,83 @@
+"""A layer's tensors against the engine's, by the rule and with the causes of `check`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from attncalc.engine import Array, Problem
+from attncalc.marking import Answer, Fixed, Marking, MarkScheme, describe, distance
+from attncalc.messages import Message
+from attncalc.present.notation import Notation
+from attncalc.reading.matrices.digits import Form, digits_of
+from attncalc.reading.matrices.number_types import NumberType
+from attncalc.reading.syntax.tree import Node, Source
+
+
+class Finding(NamedTuple):
+    """Why a trial failed."""
+
+    text: Message
+    mistakes: Sequence[str] = ()
+    origin: str = ""  # the name of a step
+    marking: Marking | None = None
+
+    @classmethod
+    def named(cls, name: str, origin: str = "", /, **details: object) -> "Finding":
+        text = Message(f"layer.cause-{name}", **details)
+        return cls(Message("check.mistake", name=name, text=text), [name], origin)
+
+
+class Miss(NamedTuple):
+    """An input on which a trial fails. Its cause is sought only for the one that is reported."""
+
+    x: Array
+    evidence: Message
+    cause: Callable[[], Finding | None]
+    keep: Array | None = None
+
+
+def mark(
+    problem: Problem,
+    given: Array,
+    kind: NumberType,
+    diagnoses: bool,
+    *,
+    step: str = "",
+    rows: Array | None = None,
+    room: float = 0,
+    others: Iterable[tuple[int, Problem]] = (),
+) -> Marking:
+    """Of the result, or of `step`; in every row, or in `rows`; with `room` beside its rounding."""
+    is_nan = np.isnan(given)
+    values = np.where(is_nan, np.inf, given)  # NaN would be a blank
+    if rows is not None:
+        values[~rows] = np.nan
+    answer = Answer(values, digits_of(np.where(is_nan, Form.NAN, kind.form)), Node(Source("layer")))
+    fixed = Fixed(room, 0, with_noise=True) if room else None
+    scheme = MarkScheme(problem, fixed, other_items=lambda: others)
+    return scheme.mark({step or scheme.plan.result[0]: answer}, diagnoses)
+
+
+def worst_cell(marking: Marking, tensor: str, item: int | None) -> Message:
+    wrong = marking.first_wrong
+    assert wrong
+    errors = np.where(wrong.cells, distance(wrong.answer.values, wrong.expected), 0)
+    cell = divmod(int(errors.argmax()), errors.shape[1])
+    given = np.nan if wrong.answer.forms[cell] == Form.NAN else wrong.answer.values[cell]
+    pair = given, wrong.expected[cell]
+    figures = next((n + 1 for n in range(3, 16) if len({f"{x:.{n}g}" for x in pair}) > 1), 17)
+    numbers = {"given": f"{pair[0]:.{figures}g}", "expected": f"{pair[1]:.{figures}g}"}
+    if item is None:
+        return Message("layer.some-cell", tensor=tensor, **numbers)
+    return Message("layer.cell", cell=f"{tensor}[{item}, {cell[0]}, {cell[1]}]", **numbers)
+
+
+def finding_of(marking: Marking) -> Finding | None:
+    wrong = marking.first_wrong
+    if not wrong or not wrong.diagnosis.origin:
+        return None
+    notation, causes = Notation(marking.problem, marking.plan), wrong.diagnosis.explanations[0]
+    text = Message.joined([describe(cause, notation) for cause in causes])
+    origin = marking.plan[wrong.diagnosis.origin].name
+    return Finding(text, wrong.diagnosis.mistakes, origin, marking)

@@ -1,0 +1,149 @@
+"""What the layer is meant to be: the caller's keys, with the layer's parameters as the weights."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from attncalc.engine import Arithmetic, Array, Problem, build, evaluate
+from attncalc.engine.problem import Norm, Projection
+from attncalc.layers.readings import ROLES, Reading
+from attncalc.messages import InputError
+from attncalc.reading.context import Context
+from attncalc.reading.loading import load
+from attncalc.reading.syntax.tree import from_python
+from attncalc.text import numbered
+
+# The keys that hold for any number of tokens and bring no weights.
+LAYER_OPTIONS = (
+    *("heads", "kv_heads", "causal", "window", "scale", "temperature", "softcap", "normalize"),
+    *("scoring", "positions", "position_base", "rope_width", "rope_fraction", "rope_scaling"),
+    *("qk_norm", "sinks", "norm", "residual"),
+)
+_GAINS = ("q_norm.gamma", "k_norm.gamma", "norm.gamma")
+
+Values = Mapping[str, Array]
+
+
+def vector_of(names: tuple[str, ...], values: Values) -> Array:
+    return np.concatenate([values[name].ravel() for name in names])
+
+
+def bias_slot(reading: Reading, role: str) -> str:
+    """A fused matrix has one bias, which is packed as it is."""
+    bank = reading.parts[role].bank
+    return "b_" + "".join(other for other in ROLES if reading.parts[other].bank == bank)
+
+
+def projection_values(reading: Reading, values: Values) -> dict[str, Array]:
+    """By a problem's keys. These may as well be the gradients of the parameters."""
+    found = {}
+    for role, (bank, columns, _) in reading.parts.items():
+        found[f"w_{role}"] = bank.matrix(values)[:, list(columns)]
+        if names := reading.vectors.get(bias_slot(reading, role)):
+            found[f"b_{role}"] = vector_of(names, values)[list(columns)]
+    if reading.output:
+        found["w_o"] = reading.output.matrix(values).T
+    if names := reading.vectors.get("b_o"):
+        found["b_o"] = vector_of(names, values)
+    return found
+
+
+class Reference:
+    def __init__(self, keys: Mapping[str, object], gains: set[str], epsilon: float | None) -> None:
+        """`gains` are the parameters that start at 1; `epsilon` is that of the layer's norms."""
+        self.keys, self.gains, self.epsilon = keys, gains, epsilon
+        self.context = Context()
+        self._templates: dict[object, Problem] = {}
+        self._accepted: set[object] = set()
+
+    def but(self, changes: Mapping[str, object]) -> "Reference":
+        return Reference({**self.keys, **changes}, self.gains, self.epsilon)
+
+    def _template(self, weights: Mapping[str, Array], kv_heads: int) -> Problem:
+        shapes = tuple((key, value.shape) for key, value in weights.items() if key[0] == "w")
+        if (shapes, kv_heads) not in self._templates:
+            keys = {**self.keys, **{key: np.zeros(shape) for key, shape in shapes}}
+            keys |= {"x": np.zeros((2, len(weights["w_q"]))), "kv_heads": kv_heads}
+            if keys.pop("sinks", None):
+                keys["sinks"] = np.zeros(int(str(keys["heads"])))
+            root = from_python(keys, "assert_layer")
+            self._templates[shapes, kv_heads] = load(root, self.context).problem
+        return self._templates[shapes, kv_heads]
+
+    def accepts(self, reading: Reading, values: Values) -> None:
+        """Raises the reader's error if the keys do not go with its shapes."""
+        sizes = [len(part.columns) for part in reading.parts.values()]
+        key = (
+            *sorted(zip(reading.parts, sizes, strict=True)),
+            not reading.output,
+            reading.kv_heads,
+        )
+        if key not in self._accepted:
+            self._template(projection_values(reading, values), reading.kv_heads)
+            self._accepted.add(key)
+
+    def slots(self, reading: Reading, values: Values) -> dict[str, int]:
+        """The places for vectors, with their sizes."""
+        weights = projection_values(reading, values)
+        layer = self._template(weights, reading.kv_heads).layers[0]
+        slots = {bias_slot(reading, role): reading.parts[role].bank.width for role in "kqv"}
+        if reading.output:
+            slots["b_o"] = weights["w_o"].shape[1]
+        head = weights["w_q"].shape[1] // layer.attention.heads
+        norms = {"q_norm": head, "k_norm": head} if layer.attention.qk_norm else {}
+        norms |= {"norm": len(weights["w_q"])} if layer.norms else {}
+        slots |= {f"{norm}.{n}": size for norm, size in norms.items() for n in ("gamma", "beta")}
+        return slots | ({} if layer.attention.sinks is None else {"sinks": layer.attention.heads})
+
+    def can_fill(self, slot: str, names: tuple[str, ...]) -> bool:
+        return slot in _GAINS or self.gains.isdisjoint(names)
+
+    def _norm(self, norm: Norm, name: str, reading: Reading, values: Values) -> Norm:
+        stated = self.keys.get("norm" if name == "norm" else "qk_norm")
+        if self.epsilon is not None and not (isinstance(stated, Mapping) and "eps" in stated):
+            norm = norm._replace(eps=self.epsilon)
+        if names := reading.vectors.get(f"{name}.gamma"):
+            # Gemma's gain is 1 plus its parameter.
+            norm = norm._replace(gamma=vector_of(names, values) + self.gains.isdisjoint(names))
+        if names := reading.vectors.get(f"{name}.beta"):
+            norm = norm._replace(beta=vector_of(names, values))
+        return norm
+
+    def problem(self, reading: Reading, values: Values, x: Array) -> Problem:
+        """For one item of a batch."""
+        weights = projection_values(reading, values)
+        template = self._template(weights, reading.kv_heads)
+        (layer,) = template.layers
+
+        def projection(role: str) -> Projection:
+            return Projection(weights[f"w_{role}"], weights.get(f"b_{role}"))
+
+        qk_norms = zip(layer.attention.qk_norm, ("q_norm", "k_norm"), strict=False)
+        part = layer.attention._replace(
+            projections=({role: projection(role) for role in ROLES},),
+            output=projection("o") if reading.output else None,
+            qk_norm=tuple(self._norm(norm, name, reading, values) for norm, name in qk_norms),
+        )
+        if names := reading.vectors.get("sinks"):
+            part = part._replace(sinks=vector_of(names, values))
+        norms = tuple(self._norm(norm, "norm", reading, values) for norm in layer.norms)
+        tokens = numbered(len(x))
+        layers = (layer._replace(parts=(part,), norms=norms),)
+        return template._replace(tokens=tokens, key_tokens=tokens, inputs={"x": x}, layers=layers)
+
+    def output(self, reading: Reading, values: Values, x: Array) -> Array:
+        return result_of(self.problem(reading, values, x))
+
+
+def result_of(problem: Problem) -> Array:
+    plan = build(problem)
+    try:
+        return evaluate(plan, Arithmetic()).values[plan.last.id]
+    except InputError:  # as when a row's scores add up to 0
+        return np.full(plan.last.shape, np.nan)
+
+
+def with_options(problem: Problem, **options: object) -> Problem:
+    (layer,) = problem.layers
+    part = layer.attention._replace(**options)  # type: ignore[arg-type]
+    return problem._replace(layers=(layer._replace(parts=(part,)),))

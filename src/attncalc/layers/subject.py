@@ -1,0 +1,184 @@
+"""A copy of the layer under test, behind NumPy arrays. Only this module touches PyTorch."""
+
+import copy
+import inspect
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from attncalc.engine import Array
+from attncalc.messages import InputError
+from attncalc.reading.matrices.number_types import BFLOAT16, FLOAT16, FLOAT32
+
+Values = Mapping[str, Array]  # by the name of a parameter
+_NUMBER_TYPES = {torch.bfloat16: BFLOAT16, torch.float16: FLOAT16}
+
+
+class LayerRaised(Exception):
+    """The layer, or the caller's `forward` or `decode`, failed on an input."""
+
+    def __init__(self, error: Exception) -> None:
+        first_line = str(error).strip().partition("\n")[0]
+        super().__init__(f"{type(error).__name__}: {first_line[:200]}")
+
+
+@contextmanager
+def random_state_kept(seed: int) -> Iterator[None]:
+    states = random.getstate(), np.random.get_state()
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    try:
+        with torch.random.fork_rng(devices), torch.inference_mode(False):
+            torch.random.default_generator.manual_seed(seed)
+            yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def _copied(layer: Any) -> Any:
+    # A layer may keep its last attention weights, which have a graph and cannot be copied.
+    kept = (value for module in layer.modules() for value in vars(module).values())
+    detached = {id(t): t.detach().clone() for t in kept if torch.is_tensor(t) and not t.is_leaf}
+    try:
+        return copy.deepcopy(layer, detached)
+    except Exception as error:
+        raise InputError("layer.no-copy", cause=LayerRaised(error)) from error
+
+
+def _array(tensor: Any) -> Array:
+    return np.array(tensor.detach().cpu().double().numpy())
+
+
+def _keep_parameter(forward: Callable[..., Any] | None) -> inspect.Parameter | None:
+    with suppress(ValueError, TypeError):
+        return inspect.signature(forward).parameters.get("keep") if forward else None
+    return None
+
+
+class Subject:
+    def __init__(
+        self, layer: Any, forward: Callable[..., Any] | None, decode: Callable[..., Any] | None
+    ) -> None:
+        if not isinstance(layer, torch.nn.Module):
+            raise InputError("layer.not-a-module", type=type(layer).__name__)
+        if not (own := [p for p in layer.parameters() if p.is_floating_point()]):
+            raise InputError("layer.no-parameters").suggest("layer.use-assert-attention")
+        if any(p.is_meta or torch.nn.parameter.is_lazy(p) for p in own):
+            raise InputError("layer.no-values")
+        self.layer, self._forward, self._decode = _copied(layer).eval(), forward, decode
+        self._pristine = _copied(self.layer) if decode else None
+        self.parameters = dict(self.layer.named_parameters())
+        largest = max(own, key=torch.numel)
+        self.dtype, self.device = largest.dtype, largest.device
+        self.number_type = _NUMBER_TYPES.get(self.dtype, FLOAT32)
+        self._keep = _keep_parameter(forward or layer.forward)
+        self.takes_padding, self.decodes = self._keep is not None, decode is not None
+
+    def in_float32(self) -> "Subject | None":
+        """In which a small mistake shows. None where it has tables that were rounded to 16 bits."""
+        tables = (b for b in self.layer.buffers() if b.dtype in _NUMBER_TYPES)
+        if self.number_type is FLOAT32 or any(table.nan_to_num().frac().any() for table in tables):
+            return None
+        return Subject(_copied(self.layer).float(), self._forward, self._decode)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: tuple(values.shape) for name, values in self.parameters.items()}
+
+    def likely_widths(self) -> list[int]:
+        sizes = Counter(size for shape in self.shapes.values() if shape[1:] for size in shape)
+        return [size for size, _ in sizes.most_common() if size > 1]  # a width of 1 may broadcast
+
+    def gains(self) -> set[str]:
+        """The vectors that start at about 1, and so multiply."""
+        vectors = {name: p for name, p in self.parameters.items() if p.squeeze().ndim < 2}
+        return {name for name, values in vectors.items() if values.float().mean() > 0.5}
+
+    def norm_epsilon(self) -> float | None:
+        names = ("eps", "variance_epsilon", "epsilon")
+        stated = (getattr(module, name, None) for module in self.layer.modules() for name in names)
+        return next((value for value in stated if isinstance(value, float)), None)
+
+    def _tensor(self, values: Array) -> Any:
+        return torch.tensor(values).to(self.device, self.dtype)
+
+    def rounded(self, values: Array) -> Array:
+        """As the layer's type holds them."""
+        return _array(self._tensor(values))
+
+    def load(self, values: Values) -> dict[str, Array]:
+        """Gives the values as they are then held."""
+        with torch.no_grad():
+            for name, parameter in self.parameters.items():
+                parameter.copy_(torch.tensor(values[name]))
+        return {name: _array(parameter) for name, parameter in self.parameters.items()}
+
+    def reproduction(self, x: Array, keep: Array | None) -> dict[str, Any]:
+        mask = None if keep is None else torch.tensor(keep, device=self.device)
+        return {"layer": self.layer, "x": self._tensor(x), "keep": mask}
+
+    @staticmethod
+    def _first(call: Callable[[], Any]) -> Any:
+        try:
+            result = call()
+            while isinstance(result, tuple | list | Mapping):
+                result = next(iter(result.values() if isinstance(result, Mapping) else result))
+            if not torch.is_tensor(result):
+                raise TypeError(f"the result is {type(result).__name__}, and no tensor")
+        except Exception as error:
+            raise LayerRaised(error) from error
+        return result
+
+    def _called(self, x: Any, keep: Array | None) -> Any:
+        if keep is None and self._keep and self._keep.default is inspect.Parameter.empty:
+            keep = np.ones(x.shape[:2], dtype=bool)
+        more = {} if keep is None else {"keep": torch.tensor(keep, device=self.device)}
+        if forward := self._forward:
+            return self._first(lambda: forward(self.layer, x, **more))
+        return self._first(lambda: self.layer(x, **more))
+
+    def output(self, x: Array, keep: Array | None = None) -> Array:
+        with torch.no_grad():
+            return _array(self._called(self._tensor(x), keep))
+
+    def decoded(self, x: Array) -> Array:
+        """On a copy, whose cache is as empty as the caller's."""
+        layer, decode = _copied(self._pristine), self._decode
+        layer.load_state_dict(
+            dict(self.layer.named_parameters(remove_duplicate=False)), strict=False
+        )
+        assert decode
+        with torch.no_grad():
+            return _array(self._first(lambda: _joined(decode(layer, self._tensor(x)))))
+
+    def gradients(self, x: Array, arriving: Array, keep: Array | None = None) -> dict[str, Array]:
+        """Of the input, under "", and of each parameter that is not frozen."""
+        trained = {name: p for name, p in self.parameters.items() if p.requires_grad}
+        wanted = {"": self._tensor(x).requires_grad_(), **trained}
+        with torch.enable_grad():
+            result = self._called(wanted[""].clone(), keep)
+            found: Any = [None] * len(wanted)
+            try:
+                if result.requires_grad:
+                    start = self._tensor(arriving).to(result.dtype)
+                    found = torch.autograd.grad(
+                        result, [*wanted.values()], start, allow_unused=True
+                    )
+            except Exception as error:
+                raise LayerRaised(error) from error
+        return {
+            name: np.zeros(tensor.shape) if gradient is None else _array(gradient)
+            for (name, tensor), gradient in zip(wanted.items(), found, strict=True)
+        }
+
+
+def _joined(outputs: Any) -> Any:
+    """A list has the output of each token."""
+    if isinstance(outputs, list) and all(map(torch.is_tensor, outputs)):
+        return torch.cat([one if one.ndim > 2 else one[:, None] for one in outputs], dim=1)
+    return outputs

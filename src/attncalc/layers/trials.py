@@ -1,0 +1,195 @@
+"""The trials. Each takes the size of its input, and gives None or what went wrong."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+
+import numpy as np
+
+from attncalc.engine import Array, Problem
+from attncalc.layers.bench import Bench, relative_error
+from attncalc.layers.judging import Finding, Miss, finding_of, mark, worst_cell
+from attncalc.layers.readings import Reading
+from attncalc.layers.reference import Reference, result_of, with_options
+from attncalc.marking import Marking
+from attncalc.messages import InputError, Message
+from attncalc.reading.matrices.number_types import FLOAT32
+from attncalc.text import shape_text
+
+Trial = Callable[[int, int], Miss | None]  # batch, tokens
+OUTPUT_DRAW, _OTHER_DRAW = 1, 2
+_LARGE = 10  # times the input, which makes scores of some hundreds
+_MOVED = 16  # roundings of the output's size, beyond which a token has been moved
+# A layer that does what one of these says has only not been told of so.
+_UNSTATED: tuple[Mapping[str, object], ...] = (
+    {"causal": True},
+    *({"positions": name} for name in ("rope-half", "rope-interleaved", "alibi")),
+    *({"causal": True, "positions": name} for name in ("rope-half", "rope-interleaved", "alibi")),
+    {"residual": True},
+    *({"qk_norm": kind} for kind in ("rms", "layer")),
+    {"scoring": "cosine"},
+)
+
+
+class WrongShape(Exception):
+    pass
+
+
+class Trials:
+    def __init__(self, bench: Bench, reference: Reference, closest: list[Reading]) -> None:
+        self.bench, self.subject, self.reference, self.closest = (
+            bench,
+            bench.subject,
+            reference,
+            closest,
+        )
+        self.kind = bench.subject.number_type
+
+    def shaped(self, out: Array, x: Array) -> Array:
+        if out.shape != (wanted := (*x.shape[:2], self.bench.out_width)):
+            raise WrongShape(shape_text(out.shape), shape_text(wanted))
+        return out
+
+    def run(self, x: Array, keep: Array | None = None) -> Array:
+        return self.shaped(self.subject.output(x, keep), x)
+
+    def problem(self, x: Array, reading: Reading | None = None) -> Problem:
+        return self.reference.problem(reading or self.closest[0], self.bench.values, x)
+
+    def _moved(self, first: Array, second: Array) -> Message | None:
+        """The cell that differs most, if by more than rounding does."""
+        gaps = np.nan_to_num(np.abs(first - second), posinf=0)
+        size = np.abs(first[np.isfinite(first)]).max(initial=0)
+        if gaps.max() <= _MOVED * max(self.kind.epsilon / 8, FLOAT32.epsilon * 4) * size:
+            return None
+        cell = np.unravel_index(gaps.argmax(), gaps.shape)
+        numbers = {"first": f"{first[cell]:.4g}", "second": f"{second[cell]:.4g}"}
+        return Message("layer.moved", cell=f"out[{', '.join(map(str, cell))}]", **numbers)
+
+    def repeatable(self, batch: int, tokens: int) -> Miss | None:
+        x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
+        moved = self._moved(self.run(x), self.run(x))
+        cause = partial(Finding.named, "not-repeatable")
+        return Miss(x, Message("layer.called-again", moved=moved), cause) if moved else None
+
+    def batch(self, batch: int, tokens: int) -> Miss | None:
+        x, other = (self.bench.inputs(batch, tokens, n) for n in (OUTPUT_DRAW, _OTHER_DRAW))
+        out = self.run(x)
+        for item in range(batch if batch > 1 else 0):
+            changed = np.where((np.arange(batch) == item)[:, None, None], other, x)
+            again = np.where((np.arange(batch) == item)[:, None, None], out, self.run(changed))
+            if moved := self._moved(out, again):
+                evidence = Message("layer.when-changed", place=f"x[{item}]", moved=moved)
+                return Miss(x, evidence, partial(Finding.named, "batch-mixed"))
+        return None
+
+    def causal(self, batch: int, tokens: int) -> Miss | None:
+        x, other = (self.bench.inputs(batch, tokens, n) for n in (OUTPUT_DRAW, _OTHER_DRAW))
+        out = self.run(x)
+        for first in range(1, tokens):
+            again = self.run(np.concatenate([x[:, :first], other[:, first:]], axis=1))
+            if moved := self._moved(out[:, :first], again[:, :first]):
+                evidence = Message("layer.when-changed", place=f"x[:, {first}:]", moved=moved)
+                return Miss(x, evidence, lambda: self.output_cause or Finding.named("sees-later"))
+        return None
+
+    def _unstated(self, x: Array, out: Array) -> Iterator[Finding]:
+        errors = np.abs(out - result_of(self.problem(x))).max(axis=1)
+        first_off = int(np.argmax(errors > self.bench.resolution * np.abs(out).max()))
+        windows = [{"window": {"left": first_off - 1}}] if first_off > 1 else []
+        for changes in (*_UNSTATED, *windows):
+            if not any(self.reference.keys.get(key) for key in changes):
+                for reading in self.closest:
+                    try:
+                        problem = self.reference.but(changes).problem(reading, self.bench.values, x)
+                    except InputError:
+                        continue
+                    is_close = relative_error(out, result_of(problem)) <= self.bench.resolution
+                    if is_close and not mark(problem, out, self.kind, False).first_wrong:
+                        keys = ", ".join(f"{key}={value!r}" for key, value in changes.items())
+                        yield Finding.named("not-stated", keys=keys)
+
+    def _cause(self, x: Array, out: Array) -> Finding | None:
+        """In the first reading that has one, which is then the closest."""
+        if unstated := next(self._unstated(x, out), None) if self.closest else None:
+            return unstated
+        for reading in self.closest:
+            if found := finding_of(mark(self.problem(x, reading), out, self.kind, True)):
+                self.closest = [reading]
+                return found
+        return None if np.isfinite(out).all() else Finding.named("not-a-number")
+
+    @cached_property
+    def output_cause(self) -> Finding | None:
+        x = self.bench.inputs(1, self.bench.tokens, OUTPUT_DRAW)[0]
+        return self._cause(x, self.bench.first_output(x))
+
+    def compared(self, x: Array, out: Array, cause: Callable[[int], Finding | None]) -> Miss | None:
+        for item, (own, given) in enumerate(zip(x, out, strict=True)):
+            if (marking := mark(self.problem(own), given, self.kind, False)).first_wrong:
+                return Miss(x, worst_cell(marking, "out", item), partial(cause, item))
+        return None
+
+    def output(self, batch: int, tokens: int) -> Miss | None:
+        x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
+        out = self.run(x)
+        return self.compared(x, out, lambda item: self._cause(x[item], out[item]))
+
+    def finite(self, batch: int, tokens: int) -> Miss | None:
+        x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
+        evidence = not_finite(self.run(x), "out")
+        return Miss(x, evidence, lambda: self.output_cause) if evidence else None
+
+    def large_scores(self, batch: int, tokens: int) -> Miss | None:
+        x = self.subject.rounded(_LARGE * self.bench.inputs(batch, tokens, OUTPUT_DRAW))
+        out = self.run(x)
+        if evidence := not_finite(out, "out"):
+            return Miss(x, evidence, partial(Finding.named, "softmax-overflow", "weights"))
+        if self.kind is not FLOAT32:  # which of two such scores is larger is then chance
+            return None
+        return self.compared(
+            x, out, lambda i: self._cause(x[i], out[i]) or Finding.named("large-scores", "weights")
+        )
+
+    def _padded(self, x: Array, keep: Array) -> list[Problem]:
+        return [
+            with_options(self.problem(own), keep=real[None, None])
+            for own, real in zip(x, keep, strict=True)
+        ]
+
+    def padding(self, on_left: bool, batch: int, tokens: int) -> Miss | None:
+        """A padded token's own row may be anything, but no NaN."""
+        x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
+        keep = np.arange(tokens) < np.maximum(1, tokens - np.array([2, 0, 4, 1, 3])[:batch, None])
+        keep = keep[:, ::-1].copy() if on_left else keep
+        out, problems = self.run(x, keep), self._padded(x, keep)
+        for item in range(batch):
+            others = [(other + 1, one) for other, one in enumerate(problems) if other != item]
+            marked = partial(
+                mark, problems[item], out[item], self.kind, rows=keep[item], others=others
+            )
+            if (marking := marked(False)).first_wrong:
+                is_ignored = not self._moved(out, self.run(x))
+                cause = partial(_padding_cause, marked, out[item], is_ignored)
+                return Miss(x, worst_cell(marking, "out", item), cause, keep)
+        evidence = not_finite(out, "out")
+        if not evidence:
+            arriving = self.bench.inputs(batch, tokens, _OTHER_DRAW, self.bench.out_width)
+            found = self.subject.gradients(x, arriving * keep[..., None], keep)
+            each = (not_finite(values, f"{name or 'x'}.grad") for name, values in found.items())
+            evidence = next(filter(None, each), None)
+        unnamed = partial(Finding.named, "padding-nan", "masked")
+        return Miss(x, evidence, unnamed, keep) if evidence else None
+
+
+def _padding_cause(marked: Callable[[bool], Marking], out: Array, is_ignored: bool) -> Finding:
+    if is_ignored and np.isfinite(out).all():
+        return Finding.named("padding-ignored", "masked")
+    unnamed = "padding-wrong" if np.isfinite(out).all() else "padding-nan"
+    return finding_of(marked(True)) or Finding.named(unnamed, "masked")
+
+
+def not_finite(values: Array, name: str) -> Message | None:
+    if not len(cells := np.argwhere(~np.isfinite(values))):
+        return None
+    cell = f"{name}[{', '.join(map(str, cells[0]))}]"
+    return Message("layer.not-finite", cell=cell, value=values[tuple(cells[0])])

@@ -1,0 +1,94 @@
+"""`assert_attention` on a backward pass, a log-sum-exp, and items of their own lengths."""
+
+import math
+
+import pytest
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+import attncalc
+
+
+def drawn(dtype, tokens=24, kv_heads=2):
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(2, heads, tokens, 16) for heads in (4, kv_heads, kv_heads, 4)]
+    return [torch.randn(shape, generator=generator).to(dtype) for shape in shapes]
+
+
+def by_hand(q, k, v, grad, bug=""):
+    """As a kernel works it: in float32, from the output and the log-sum-exp."""
+    dtype, (q, k, v, grad) = q.dtype, (t.float() for t in (q, k, v, grad))
+    k, v = (t.repeat_interleave(2, 1) for t in (k, v))
+    scores = (q @ k.mT / 4).masked_fill(torch.ones(24, 24).triu(1).bool(), -torch.inf)
+    lse, weights = scores.logsumexp(-1), scores.softmax(-1)
+    out = (weights @ v).to(dtype)
+    delta = (grad * out).sum(-1, keepdim=True) * (bug != "no-delta")
+    ds = weights * (grad @ v.mT - delta)
+    dq, dk, dv = ds @ k / 4, ds.mT @ q / (1 if bug == "dk-scale" else 4), weights.mT @ grad
+    if bug != "all-heads":
+        dk, dv = (
+            t[:, ::2] if bug == "first-head" else t.unflatten(1, (2, 2)).sum(2) for t in (dk, dv)
+        )
+    return out, (dq.to(dtype), dk, dv), lse / (math.log(2) if bug == "base-2" else 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("tokens", [24, 128])
+def test_pytorchs_kernel_passes(dtype, tokens):
+    *inputs, grad = drawn(dtype, tokens)
+    inputs = [t.requires_grad_() for t in inputs]
+    out = scaled_dot_product_attention(*inputs, is_causal=True, enable_gqa=True)
+    grads = torch.autograd.grad(out, inputs, grad)
+    assert attncalc.assert_attention(out, *inputs, causal=True, grad=grad, grads=grads) is None
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("axes", ["bhsd", "bshd"])
+@pytest.mark.parametrize(
+    ("bug", "tensor", "mistake"),
+    [
+        ("", "", ""),
+        ("dk-scale", "dk", "grad-no-scale"),
+        ("no-delta", "dk", "grad-no-delta"),
+        ("first-head", "dv", "grad-heads-not-summed"),
+        ("all-heads", "dv", "grad-heads-not-summed"),
+        ("base-2", "lse", "lse-base-2"),
+    ],
+)
+def test_a_backward_pass_by_hand(dtype, axes, bug, tensor, mistake):
+    q, k, v, grad = drawn(dtype)
+    out, grads, lse = by_hand(q, k, v, grad, bug)
+    own = [t.transpose(1, 2) if axes == "bshd" else t for t in (out, q, k, v, grad, *grads)]
+    keys = {"axes": axes, "causal": True, "grad": own[4], "grads": own[5:], "lse": lse}
+    if not bug:
+        assert attncalc.assert_attention(*own[:4], **keys) is None
+        return
+    with pytest.raises(AssertionError, match=f"`{tensor}`") as failure:
+        attncalc.assert_attention(*own[:4], **keys)
+    assert failure.value.report.mistakes[0] == mistake
+
+
+def test_each_item_has_its_own_offset_and_length():
+    q, k, v, _ = drawn(torch.float32, kv_heads=4)
+    q, lengths = q[:, :, :2], torch.tensor([9, 20])
+
+    def decoded(ends):
+        seen = torch.arange(24) <= (ends[:, None] - 2 + torch.arange(2))[:, None, :, None]
+        return scaled_dot_product_attention(q, k, v, seen)
+
+    right, wrong = decoded(lengths), decoded(lengths[[0, 0]])
+    k[0, :, 9:] = torch.nan  # a cache past its end
+    keys = {"causal": True, "offset": lengths - 2, "lengths": lengths}
+    attncalc.assert_attention(right, q, k, v, **keys)
+    with pytest.raises(AssertionError, match="In item 2"):
+        attncalc.assert_attention(wrong, q, k, v, **keys)
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_queries_past_an_items_end_may_be_worked_or_not(is_packed):
+    *inputs, grad = drawn(torch.float32, kv_heads=4)
+    inputs, lengths = [t.requires_grad_() for t in inputs], torch.tensor([9, 20])
+    real = torch.arange(24) < lengths[:, None, None, None]
+    out = scaled_dot_product_attention(*inputs, real) * (real.mT if is_packed else 1)
+    grads = torch.autograd.grad(out, inputs, grad)
+    assert attncalc.assert_attention(out, *inputs, lengths=lengths, grad=grad, grads=grads) is None
