@@ -29,11 +29,13 @@ class Fused(nn.Module):
     def forward(self, x):
         parts = self.c_attn(x).chunk(3, -1)
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
+        if self.bug == "heads-as-tokens":
+            q, k, v = (part.transpose(1, 2) for part in (q, k, v))
         rate = 0.1 if self.training or self.bug == "dropout" else 0
         mixed = functional.scaled_dot_product_attention(
             q, k, v, dropout_p=rate, is_causal=self.bug != "no-mask"
         )
-        mixed = mixed if self.bug == "join" else mixed.transpose(1, 2)
+        mixed = mixed if self.bug in ("join", "heads-as-tokens") else mixed.transpose(1, 2)
         out = self.c_proj(mixed.reshape(x.shape))
         return out.squeeze() if self.bug == "squeeze" else out
 
@@ -142,6 +144,7 @@ class Grouped(nn.Module):
     def _with_cache(self, q, k, v, cache):
         bug, past = self.bug, cache["k"].shape[2] if cache else 0
         places = torch.arange(q.shape[2]) + past * (bug != "position-zero")
+        places += bug == "position-late" and past > 0
         how = {"pairing": {"pairing": "neighbours"}, "base": {"base": 500000.0}}.get(bug, {})
         q = turned(q, places * (bug != "query-at-zero" or not past), **how)
         k = k if bug == "turned-again" else turned(k, places, **how)

@@ -119,6 +119,7 @@ BUGS = {
     "no-delta": ("gradients", "grad-no-delta"),
     "top-left": ("decoding", "cache-first-key"),  # pytorch/pytorch
     "position-zero": ("decoding", "cache-position-zero"),
+    "position-late": ("decoding", "cache-position-shifted"),
     "query-at-zero": ("decoding", "rope-restarted"),  # RobertCsordas/moeut
     "turned-again": ("decoding", "cache-turned-again"),
     "cache-lost": ("decoding", "cache-not-kept"),
@@ -127,6 +128,7 @@ OF_OTHER_BUILDS = {
     "dropout": (Fused, "repeatable", "not-repeatable"),
     "no-mask": (Fused, "causal", "mask-skipped"),  # keras-team/keras
     "join": (Fused, "causal", "heads-reshaped"),
+    "heads-as-tokens": (Fused, "output", "tokens-not-mixed"),
     "squeeze": (Fused, "one token", "shape"),
     "by-model": (HeadList, "output", "scale-by-d-model"),
 }
@@ -169,6 +171,7 @@ def test_the_layer_and_the_random_state_are_left_alone():
 
 def test_what_was_not_stated_is_named():
     assert "positions='rope-half'" in str(failure_of(Grouped(), causal=True))
+    assert "heads=2" in str(failure_of(Fused(heads=2), causal=True))
 
 
 class Gated(Annotated):

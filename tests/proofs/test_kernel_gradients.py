@@ -92,3 +92,9 @@ def test_queries_past_an_items_end_may_be_worked_or_not(is_packed):
     out = scaled_dot_product_attention(*inputs, real) * (real.mT if is_packed else 1)
     grads = torch.autograd.grad(out, inputs, grad)
     assert attncalc.assert_attention(out, *inputs, lengths=lengths, grad=grad, grads=grads) is None
+
+
+def test_lengths_that_were_ignored_are_named():
+    q, k, v, _ = drawn(torch.float32, kv_heads=4)
+    with pytest.raises(AssertionError, match="mask-skipped"):
+        attncalc.assert_attention(scaled_dot_product_attention(q, k, v), q, k, v, lengths=[9, 20])

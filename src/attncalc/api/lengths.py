@@ -8,6 +8,8 @@ import numpy as np
 from attncalc.engine import Array
 from attncalc.messages import InputError
 
+_ORDINARY = 1e3  # a number past an item's end is kept if so small, to show that it was not hidden
+
 
 def with_lengths(problem: dict[str, Any], lengths: Array, batch: int) -> Iterator[dict[str, Any]]:
     """As kernels have it, where a query past its item's end sees nothing; then as a key mask."""
@@ -18,7 +20,8 @@ def with_lengths(problem: dict[str, Any], lengths: Array, batch: int) -> Iterato
     ends = lengths.reshape(batch, 1, 1, 1)
     is_real = np.arange(keys) < ends  # [batch, 1, 1, keys]
     if problem["k"].shape[0] == batch:  # what lies past an end may be anything, even NaN
-        cleared = {n: np.where(is_real.swapaxes(2, 3), problem[n], 0) for n in "kv"}
+        is_kept = {n: is_real.swapaxes(2, 3) | (np.abs(problem[n]) < _ORDINARY) for n in "kv"}
+        cleared = {n: np.where(is_kept[n], problem[n], 0) for n in "kv"}
         problem = problem | {n: one.view(type(problem[n])) for n, one in cleared.items()}
     keep = is_real & np.asarray(problem.get("keep", True), dtype=bool)
     offset = np.asarray(problem.get("offset", 0)).reshape(-1, 1, 1, 1)

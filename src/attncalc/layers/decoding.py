@@ -6,9 +6,12 @@ import numpy as np
 
 from attncalc.engine import Problem
 from attncalc.engine.problem import ROPE_PAIRINGS
+from attncalc.layers.bench import is_near
 from attncalc.layers.judging import Finding, Miss, finding_of, mark
-from attncalc.layers.reference import with_options
+from attncalc.layers.reference import result_of, with_options
 from attncalc.layers.trials import OUTPUT_DRAW, Trials
+
+_COARSE_CACHE = 0.02  # the relative error that keys and values kept in bfloat16 may leave
 
 
 def _last_step(problem: Problem) -> Problem:
@@ -29,6 +32,11 @@ def _cache_mistakes(step: Problem) -> Iterator[tuple[str, Problem]]:
         yield name, with_options(step, keep=keep[None, None])
     if step.positions in ROPE_PAIRINGS:
         yield "cache-position-zero", step._replace(position_ids=0 * places)
+        for shift in (1, -1):  # of every token after the first, for which there is no cache
+            yield (
+                "cache-position-shifted",
+                step._replace(position_ids=places + shift * (places > 0)),
+            )
         # A key's own turn, again for each later token; or each later token's whole turn.
         yield "cache-turned-again", step._replace(position_ids=places * (len(places) - places))
         yield "cache-turned-again", step._replace(position_ids=np.cumsum(places[::-1])[::-1])
@@ -46,6 +54,9 @@ def decoding(trials: Trials, batch: int, tokens: int) -> Miss | None:
         for name, mistaken in _cache_mistakes(step) if tokens > 2 else ():
             if not mark(mistaken, last, trials.kind, False).first_wrong:
                 return Finding.named(name)
-        return finding_of(mark(step, last, trials.kind, True)) or unnamed
+        found = finding_of(mark(step, last, trials.kind, True))
+        # The last token's error alone may be as small as rounding, where an earlier one's is not.
+        is_small = is_near(out[item], result_of(problem), _COARSE_CACHE)
+        return found if found and (is_small or "low-precision" not in found.mistakes) else unnamed
 
     return trials.compared(x, out, cause)

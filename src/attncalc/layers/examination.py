@@ -21,6 +21,7 @@ from attncalc.text import shape_text, some_of
 
 _NAMED = 3  # parameters, where a list of heads has many
 _OF_PRECISION = ("low-precision", "rope-low-precision")
+_WITHOUT_WEIGHTS = ("masked", "biased")
 _OUTPUT_ROLES = {"v": "v", "context": "v", "output": "o", "residual": "o"}  # else Q and K
 
 
@@ -93,6 +94,8 @@ class Examination:
         origin = finding.origin if finding else ""
         if not self.trials.closest or not origin or origin.startswith("grad"):
             return Message("layer.failed", trial=name, cause=cause)
+        if origin in _WITHOUT_WEIGHTS:
+            return Message("layer.failed-at", trial=name, step=origin, cause=cause)
         roles = _OUTPUT_ROLES.get(origin, origin if origin in "qk" else "qk")
         names = _listed(self.trials.closest[0].names(roles) or self.trials.closest[0].names("v"))
         return Message("layer.failed-in", trial=name, step=origin, names=names, cause=cause)
@@ -171,6 +174,8 @@ class Examination:
             for failure in self._attempt("output", trials.output):
                 if failure.finding or (found.is_sure and not found.idle):
                     yield failure
+        if trials.closest and not self.keys.get("window"):
+            yield from self._attempt("output", trials.mixes_tokens)
         if not found.unplaced and any(name in self.bench.matrices for name in found.idle):
             yield from self._unused()
         raise self._cannot_tell()
@@ -210,6 +215,7 @@ class Examination:
             yield from self._attempt("decoding", partial(decoding, trials))
         else:
             self.not_tried["decoding"] = Message("layer.no-decode")
+        self.not_tried["training"] = Message("layer.no-training")
 
     def failures(self) -> Iterator[Failure]:
         """Only the first is meant to be taken."""
@@ -233,14 +239,19 @@ class Examination:
 
 def _in_float32(
     subject: Subject, keys: Mapping[str, object], heads: int, seed: int
-) -> Failure | Passed | None:
-    """A copy of a 16-bit layer shows smaller mistakes, but may not be meant to run so."""
+) -> Failure | Passed | Message | None:
+    """A copy of a 16-bit layer shows smaller mistakes, but may not be meant to run so.
+
+    Coarse angles are only a warning, since they may come from tables outside the layer.
+    """
     with suppress(InputError, LayerRaised):
         if twin := subject.in_float32():
             examination = Examination(twin, keys, heads, seed)
             if not (failure := next(examination.failures(), None)):
                 return examination.passed()
             names = set(failure.finding.mistakes if failure.finding else ())
+            if "rope-low-precision" in names:
+                return Message("layer.coarse-angles")
             is_trusted = bool(names) or "output" in examination.tried
             return failure if is_trusted and names.isdisjoint({"raises", *_OF_PRECISION}) else None
     return None
@@ -259,11 +270,11 @@ def examine(
         return sharper, warnings
     if failure := next(examination.failures(), None):
         return failure, warnings
-    if sharper:
+    if isinstance(sharper, Passed):
         examination.tried += [name for name in sharper.tried if name not in examination.tried]
         examination.not_tried = sharper.not_tried
     elif subject.number_type is not FLOAT32:
         examination.not_tried["float32"] = Message(
             "layer.no-float32", type=subject.number_type.name
         )
-    return examination.passed(), warnings
+    return examination.passed(), warnings + ([sharper] if isinstance(sharper, Message) else [])

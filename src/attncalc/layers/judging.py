@@ -78,6 +78,8 @@ def finding_of(marking: Marking) -> Finding | None:
     if not wrong or not wrong.diagnosis.origin:
         return None
     notation, causes = Notation(marking.problem, marking.plan), wrong.diagnosis.explanations[0]
-    text = Message.joined([describe(cause, notation) for cause in causes])
+    if list(wrong.diagnosis.mistakes) == ["low-precision"]:  # whose usual advice is an `atol`
+        return Finding.named("low-precision")._replace(marking=marking)
+    text = Message.joined([describe(cause, notation) for cause in causes], "layer.then")
     origin = marking.plan[wrong.diagnosis.origin].name
     return Finding(text, wrong.diagnosis.mistakes, origin, marking)

@@ -1,7 +1,9 @@
 """The trials. Each takes the size of its input, and gives None or what went wrong."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
@@ -92,6 +94,17 @@ class Trials:
                 return Miss(x, evidence, lambda: self.output_cause or Finding.named("sees-later"))
         return None
 
+    def mixes_tokens(self, batch: int, tokens: int) -> Miss | None:
+        x, other = (self.bench.inputs(batch, tokens, n) for n in (OUTPUT_DRAW, _OTHER_DRAW))
+        again = self.run(np.concatenate([other[:, :-1], x[:, -1:]], axis=1))
+        if (
+            tokens == 1
+            or not np.isfinite(again).all()
+            or self._moved(self.run(x)[:, -1], again[:, -1])
+        ):
+            return None
+        return Miss(x, Message("layer.unmoved"), partial(Finding.named, "tokens-not-mixed"))
+
     def _unstated(self, x: Array, out: Array) -> Iterator[Finding]:
         errors = np.abs(out - result_of(self.problem(x))).max(axis=1)
         first_off = int(np.argmax(errors > self.bench.resolution * np.abs(out).max()))
@@ -108,14 +121,32 @@ class Trials:
                         keys = ", ".join(f"{key}={value!r}" for key, value in changes.items())
                         yield Finding.named("not-stated", keys=keys)
 
+    def _other_heads(self, x: Array, out: Array) -> Iterator[Finding]:
+        reading = self.closest[0]
+        width = len(reading.parts["q"].columns)
+        for heads in range(1, width // 2 + 1) if reading.kv_heads == self.bench.heads else ():
+            if heads != self.bench.heads and width % heads == 0:
+                other = self.reference.but({"heads": heads})
+                with suppress(InputError):
+                    expected = other.output(reading._replace(kv_heads=heads), self.bench.values, x)
+                    if relative_error(out, expected) <= self.bench.resolution:
+                        yield Finding.named("not-stated", keys=f"heads={heads}")
+
     def _cause(self, x: Array, out: Array) -> Finding | None:
-        """In the first reading that has one, which is then the closest."""
-        if unstated := next(self._unstated(x, out), None) if self.closest else None:
+        """In the reading that needs the fewest mistakes, which is then the closest."""
+        others = chain(self._unstated(x, out), self._other_heads(x, out))
+        if unstated := next(others, None) if self.closest else None:
             return unstated
+        explained = []
         for reading in self.closest:
             if found := finding_of(mark(self.problem(x, reading), out, self.kind, True)):
-                self.closest = [reading]
-                return found
+                explained.append((found, reading))
+                if len(found.mistakes) == 1:
+                    break
+        if explained:
+            found, reading = min(explained, key=lambda pair: len(pair[0].mistakes))
+            self.closest = [reading]
+            return found
         return None if np.isfinite(out).all() else Finding.named("not-a-number")
 
     @cached_property
