@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from attncalc.messages import Progress
-from attncalc.text import Line, words
+from attncalc.text import Line, math, words
 
 Tone = Literal["plain", "note", "good", "follow", "bad"]
 # A hidden score is -inf and its weight is zero; a gap stands for what a shortened matrix omits.
@@ -77,6 +77,13 @@ class Table(NamedTuple):
     numeric: tuple[int, ...] = ()  # the columns to align right
     wraps: bool = False  # its words go on in further lines, so that it never has to be split
     is_grid: bool = False  # its many short columns need no rules between them
+    formulas: tuple[int, ...] = ()  # the columns that hold mathematics
+
+    def lines(self, row: list[str]) -> list[Line]:
+        cells = enumerate(row)
+        return [
+            math(text) if text and index in self.formulas else words(text) for index, text in cells
+        ]
 
 
 class Student(NamedTuple):

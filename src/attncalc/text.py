@@ -103,10 +103,10 @@ def with_plain_scripts(notation: str) -> str:
     return notation if notation.isascii() else re.sub("([₀-₉ᵢⱼₖ]+)|[⁻⁰¹²³⁴-⁹]+", plain, notation)
 
 
-def size_text(size: float) -> str:
+def size_text(size: float, largest: str = "PB") -> str:
     """A count of bytes in the decimal unit that suits it."""
     for unit in ("B", "kB", "MB", "GB", "TB", "PB"):
-        if size < 999.95 or unit == "PB":
+        if size < 999.95 or unit == largest:
             break
         size /= 1000
     return f"{size:,.0f} B" if unit == "B" else f"{size:,.1f} {unit}"

@@ -23,7 +23,12 @@ USES = {
     "train": ("layers.json",),
     "check": ("layers.json answers.json", "layers.json class"),
     "quiz": ("--seed 1", "--seed 1 --key", "tiny.yaml"),
-    "cost": ("layers.json", "--d-model 8 --d-head 2 --d-ff 4 --vocab 9", "--d-model 8 --tokens 9"),
+    "cost": (
+        "layers.json",
+        "--d-model 8 --d-head 2 --d-ff 4 --vocab 9",
+        "--d-model 8 --tokens 9",
+        "--formulas",
+    ),
     "example": ("", "tiny"),
 }
 # A value for each option that differs from its default, and from what the problem says.
@@ -39,6 +44,9 @@ VALUES = {
     "--step": "layer2.head1.q",
     "--layout": "out-in",
     "--dtype": "float32",
+    "--cache-dtype": "float8",
+    "--top-k": "1",
+    "--top-p": "0.1",
     "--encoding": "utf-16",
     "--rate": "0.01",
     "--topic": "rope",

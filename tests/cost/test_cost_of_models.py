@@ -60,3 +60,82 @@ def test_a_setting_that_is_not_applied_is_named(folder, name):
 def test_rope_is_never_refused(folder):
     settings = {"model_type": "llama", "rope_scaling": {"rope_type": "dynamic", "factor": 8}}
     assert cost(folder, settings, "--tokens", 8).status == 0
+
+
+LLAMA_7B = {"model_type": "llama", "dtype": "float16"}
+PACKED, LEFT = 32 * (4 * 4096 * 4096 + 3 * 4096 * 11008), 2 * (2 * 32000 * 4096 + 65 * 4096)
+INPUTS, OUTPUTS = 32 * (6 * 4096 + 11008), 32 * (5 * 4096 + 2 * 11008)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "expected"),
+    [
+        ("awq", {"bits": 4, "group_size": 128}, PACKED / 2 + PACKED / 128 * 2.5),
+        ("gptq", {"bits": 8, "group_size": -1}, PACKED + 3 * OUTPUTS + 4 * INPUTS),
+        ("bitsandbytes", {"load_in_8bit": True}, PACKED + 4 * OUTPUTS),
+        ("bitsandbytes", {"load_in_4bit": True}, PACKED * 4.5 / 8),
+        # The QLoRA paper's 0.127 bits for each weight's share of the scales.
+        (
+            "bitsandbytes",
+            {"load_in_4bit": True, "bnb_4bit_use_double_quant": True},
+            PACKED * (4 + 8 / 64 + 32 / (64 * 256)) / 8,
+        ),
+        ("fp8", {"weight_block_size": [128, 128]}, PACKED + 4 * PACKED / 128**2),
+        ("fp8", {"modules_to_not_convert": ["model.layers.*.self_attn", "mlp"]}, 2 * PACKED),
+        # Neither layer 1 of `layers.10` nor `gate` of `gate_proj` is a whole part of a name.
+        ("fp8", {"ignored_layers": ["layers.1", "gate"]}, (33 * PACKED + 31 * 32 * 7 * 4) / 32),
+    ],
+)
+def test_quantised_weights(folder, method, settings, expected):
+    packing = {"quantization_config": {"quant_method": method, **settings}}
+    counted = cost(folder, LLAMA_7B | packing, "--json")
+    assert (counted.err, counted.json["weight_bytes"]) == ("", expected + LEFT)
+
+
+def test_gpt_oss_has_its_published_sizes(folder):
+    """Table 1 of its model card: 20.91 billion parameters, in a checkpoint of 12.8 GiB."""
+    settings = {"model_type": "gpt_oss", "num_hidden_layers": 24, "num_local_experts": 32}
+    counted = cost(folder, settings | {"quantization_config": {"quant_method": "mxfp4"}}, "--json")
+    assert round(counted.json["parameters"] / 1e9, 2) == 20.91
+    assert round(counted.json["weight_bytes"] / 2**30, 1) == 12.8
+
+
+def test_a_narrow_type_takes_the_place_of_a_quantisation(folder):
+    settings = LLAMA_7B | {"quantization_config": {"quant_method": "fp8"}}
+    options = ("--dtype", "int4", "--cache-dtype", "bf16", "--tokens", 3, "--batch", 2)
+    counted = cost(folder, settings, *options, "--json").json
+    assert counted["weight_bytes"] == (PACKED + LEFT // 2) / 2
+    assert counted["memory_bytes"] - counted["weight_bytes"] == 2 * 3 * 32 * 2 * 4096 * 2
+    assert cost(folder, settings, *options).out.splitlines()[-1] == "Weights plus cache: 3.4 GB"
+
+
+def test_a_packing_that_is_not_understood_is_named_and_not_counted(folder):
+    packing = {"quant_method": "gptq", "dynamic": {"-:.*mlp.*": {}}}
+    counted = cost(folder, LLAMA_7B | {"quantization_config": packing}, "--json")
+    assert "`dynamic`" in counted.err and counted.json["weight_bytes"] == 2 * PACKED + LEFT
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "value"),
+    [
+        ("deepseek_v3", "moe_layer_freq", 2),
+        ("deepseek_v3", "index_head_dim", 128),
+        ("qwen3_moe", "shared_expert_intermediate_size", 512),
+        ("phi3", "lm_head_bias", True),
+        ("mixtral", "num_experts_per_tok", 9),
+        ("llama4_text", "moe_layers", "all"),
+    ],
+)
+def test_a_setting_that_may_change_the_count_is_refused(folder, family, name, value):
+    refused = cost(folder, {"model_type": family, name: value})
+    assert refused.status == 2 and f"`{name}`" in refused.err
+
+
+def test_experts_in_a_family_that_has_none_get_a_warning(folder):
+    counted = cost(folder, LLAMA_7B | {"num_local_experts": 8})
+    assert counted.status == 0 and "`num_local_experts` is not counted" in counted.err
+
+
+def test_a_family_that_is_only_counted_is_not_run(folder):
+    cost(folder, {"model_type": "mixtral"})
+    assert "cost --model" in cli("model", folder, "a b").err

@@ -1,159 +1,131 @@
-"""Each count as a formula, and then with its numbers put in."""
+"""Shapes and counts in symbols, with the sizes that are known filled in."""
 
-from collections.abc import Iterator
-from math import prod
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
 
-from attncalc.cost.counting import BYTES, Cost, Lengths, part_of
-from attncalc.document import Block, Equation, Heading, Paragraph
-from attncalc.engine import Axis, Step, kinds
+from attncalc.cost.counting import Cost, part_of
+from attncalc.cost.polynomials import Polynomial
+from attncalc.cost.report import row_name
+from attncalc.cost.working import legend
+from attncalc.document import Block, Document, Equation, Heading, Output, Paragraph, Table, titled
+from attncalc.engine.plan import Factors
 from attncalc.locales import Language
-from attncalc.present.notation import Notation
-from attncalc.present.ops import entry_of
-from attncalc.text import Line, joined, math, words
+from attncalc.messages import Message
+from attncalc.reading.keys import FORMAT
+from attncalc.text import Line, math, words
 
-Factors = list[tuple[str, int]]
-_HIDDEN_WIDE = (kinds.FFN_GATE, kinds.FFN_HIDDEN, kinds.FFN_ACTIVATED)
-_HEAD_WIDE = {kinds.V: "d_v", kinds.CONTEXT: "d_v"}
+_USUAL_HEAD = {"d_k": (Fraction(1), (("d_model", 1), ("h", -1)))}
+_NOTHING = Polynomial()
+
+
+class _Row(NamedTuple):
+    times: Polynomial = _NOTHING
+    parameters: Polynomial = _NOTHING
+    multiply_adds: Polynomial = _NOTHING
 
 
 class Formulas:
-    def __init__(self, cost: Cost, language: Language) -> None:
-        self.cost, self.say = cost, language.say
-        self.notation = Notation(cost.problem, cost.plan, language)
-        self.used: dict[str, int] = {}
+    def __init__(self, cost: Cost, unknown: Collection[str]) -> None:
+        """The sizes of `cost` that are `unknown` only stand in."""
+        self.cost, self.unknown = cost, unknown
+        self._sizes: dict[str, int] = {}
+        self.rows: dict[tuple[str, Factors, Factors], _Row] = {}
+        self.parameters: dict[str, Polynomial] = dict.fromkeys(cost.parts, _NOTHING)
+        self.work: dict[str, Polynomial] = {}
+        for part, _, factors in cost.outside():
+            self.parameters[part] += self._of(factors)
+        for step, repeats in cost.groups:
+            held = sum((self._of(repeats + shape) for _, shape in cost.held(step)), _NOTHING)
+            factors = cost.work(step, cost.lengths)
+            work = self._of(cost.batch() + repeats + factors) if factors else _NOTHING
+            for totals, count in ((self.parameters, held), (self.work, work)):
+                if count.terms:
+                    totals[part_of(step)] = totals.get(part_of(step), _NOTHING) + count
+            key = row_name(step), cost.lengths.whole(step.rows), cost.lengths.whole(step.columns)
+            old = self.rows.get(key, _Row())
+            self.rows[key] = _Row(old[0] + self._of(repeats), old[1] + held, old[2] + work)
+        kept = (cost.cached_numbers(group, cost.lengths) for group in cost.cached)
+        self.cache = sum(map(self._of, kept), _NOTHING)
 
-    def _length(self, axis: Axis) -> str:
-        is_other = axis.name == "memory" or (
-            axis.name == "key" and self.cost.lengths.keys != self.cost.lengths.queries
-        )
-        return "m" if is_other else "n"
+    def _of(self, factors: Factors) -> Polynomial:
+        number, powers = Fraction(1), []
+        for symbol, size in factors:
+            if symbol == "d_v" and self.cost.model and not self.cost.model.latent:
+                symbol = "d_k"
+            # A symbol that stands for two sizes, as a file's may, keeps only its first.
+            if symbol.isidentifier() and self._sizes.setdefault(symbol, size) == size:
+                powers.append((symbol, 1))
+            else:
+                number *= size
+        return Polynomial([(number, tuple(powers))])
 
-    def _width(self, step: Step, lengths: Lengths, reader: Step | None = None) -> Factors:
-        size, part = lengths.columns(step.columns, reader or step), step.part
-        if step.over_keys:
-            return [("w" if size < lengths.of(step.columns) else self._length(step.columns), size)]
-        if step.kind in _HIDDEN_WIDE or step.kind is kinds.LOGITS:
-            return [("V" if step.kind is kinds.LOGITS else "d_ff", size)]
-        if step.kind.symbol[0] not in "QKVZ":
-            return [("d", size)]
-        heads = (
-            ("h_kv", part.kv_heads)
-            if step.kind.holds == "cache" and part.kv_heads < part.heads
-            else ("h", part.heads)
-        )
-        symbol = _HEAD_WIDE.get(step.kind, "d_k")
-        return (
-            [(symbol, size)]
-            if step.head or part.heads == 1
-            else [heads, (symbol, size // heads[1])]
-        )
+    def filled(self, count: Polynomial) -> Polynomial:
+        known = self._sizes.keys() - self.unknown
+        return count.with_values({name: (Fraction(self._sizes[name]), ()) for name in known})
 
-    def _repeats(self, step: Step, count: int) -> Factors:
-        heads = step.part.heads if step.head and count % step.part.heads == 0 else 1
-        layers = count // heads
-        named = "L" if layers == len(self.cost.problem.layers) else str(layers)
-        return [(symbol, n) for symbol, n in ((named, layers), ("h", heads)) if n > 1]
+    def _shape(self, *axes: Factors, as_python: bool = False) -> list[str]:
+        return [self.filled(self._of(axis)).text(as_python) for axis in axes]
 
-    def _line(self, name: Line, factors: Factors) -> tuple[Block, int]:
-        self.used.update(factors)
-        total = prod(number for _, number in factors)
-        forms = (
-            " × ".join(symbol for symbol, _ in factors),
-            " × ".join(f"{n:,}" for _, n in factors),
-            f"{total:,}",
-        )
-        return Equation((*name, *words(": "), *math(" = ".join(dict.fromkeys(forms))))), total
+    def _table(self, language: Language) -> Table:
+        rows = []
+        for (name, *axes), row in self.rows.items():
+            sides = [f"({side})" if "·" in side else side for side in self._shape(*axes)]
+            counts = [self.filled(count).text() if count.terms else "" for count in row]
+            rows.append([name, " × ".join(sides), *counts])
+        header = language.texts("cost.", "step shape count parameters multiply-adds")
+        return Table(language.text("cost.title"), header, rows, formulas=(1, 2, 3, 4))
 
-    def _summed(self, title: str, lines: list[tuple[Block, int]]) -> Iterator[Block]:
-        if not lines:
-            return
-        yield Heading(3, self.say(f"cost.{title}"))
-        yield from (block for block, _ in lines)
-        terms, total = " + ".join(f"{n:,}" for _, n in lines), sum(n for _, n in lines)
-        if lines[1:]:
-            yield Equation((*self.say("cost.sum"), *math(f" = {terms} = {total:,}")))
+    def _equation(self, name: Line, count: Polynomial) -> Equation:
+        forms = [count.text(), self.filled(count).text()]
+        if "d_k" in self.unknown:
+            forms.append(self.filled(count.with_values(_USUAL_HEAD)).text())
+        return Equation((*name, *words(": "), *math(" = ".join(dict.fromkeys(forms)))))
 
-    def _name(self, step: Step) -> Line:
-        title = entry_of(step, self.notation).title()
-        if self.cost.is_in_encoder(step):
-            return self.say("steps.within", section=self.say("cost.encoder"), name=title)
-        if step.section != "cross":
-            return title
-        return self.say("steps.within", section=self.say("steps.section-cross"), name=title)
+    def _totals(self, title: str, parts: dict[str, Polynomial], language: Language) -> list[Block]:
+        counted = {f"cost.part-{part}": count for part, count in parts.items() if count.terms}
+        if len(counted) > 1:
+            counted["cost.total"] = sum(parts.values(), _NOTHING)
+        lines = [self._equation(language.say(key), count) for key, count in counted.items()]
+        return [Heading(3, language.say(title)), *lines] if lines else []
 
-    def _parameters(self) -> Iterator[tuple[Block, int]]:
-        cost, lengths = self.cost, self.cost.lengths
-        for _, name, factors in cost.outside():
-            yield self._line(self.say(f"cost.outside-{name}"), list(factors.items()))
-        for step, count in cost.groups:
-            for symbol, values, _ in cost.held(step):
-                source = self._width(cost.plan[step.inputs[0]], lengths)
-                shape = (
-                    source
-                    if step.over_keys
-                    else source * (values.ndim - 1) + self._width(step, lengths)
-                )
-                if prod(size for _, size in shape) != values.size:  # as a sink, or T5's buckets
-                    shape = [(str(values.size), values.size)]
-                owner = (
-                    (*self._name(step), *words(" "))
-                    if part_of(step) == "norms"
-                    or step.section == "cross"
-                    or cost.is_in_encoder(step)
-                    else ()
-                )
-                yield self._line((*owner, *math(symbol)), self._repeats(step, count) + shape)
+    def document(self, language: Language, caveats: Sequence[Message], title: str) -> Document:
+        say, table = language.say, self._table(language)
+        blocks = [*titled(title), Heading(3, say("cost.title")), table]
+        blocks.append(legend(self._sizes, language))
+        blocks += (Paragraph(caveat.line(language), "note") for caveat in caveats)
+        if "d_k" in self.unknown:
+            blocks.append(Paragraph(say("cost.usual-head"), "note"))
+        blocks += self._totals("cost.parameters", self.parameters, language)
+        blocks += self._totals("cost.multiply-adds", self.work, language)
+        if self.work:
+            flops = sum(self.work.values(), _NOTHING).doubled()
+            blocks.append(self._equation(words("FLOPs"), flops))
+        if self.cache.terms:
+            blocks.append(Heading(3, say("cost.cache-numbers")))
+            blocks.append(self._equation(say("cost.total"), self.cache))
+        if "w" in self._sizes and "n" in self.unknown:
+            blocks.append(Paragraph(say("cost.past-window"), "note"))
+        return Document(title or language.text("cost.title"), language.code, blocks)
 
-    def _batch(self) -> Factors:
-        return [("B", self.cost.lengths.sequences)] * (self.cost.lengths.sequences > 1)
+    def as_json(self) -> dict[str, Any]:
+        def text(count: Polynomial) -> str:
+            return self.filled(count).text(as_python=True)
 
-    def _work(self, lengths: Lengths) -> Iterator[tuple[Block, int]]:
-        for step, count in self.cost.groups:
-            if self.cost.of(step, lengths).multiply_adds:
-                rows = [] if lengths.decodes else [(self._length(step.rows), lengths.rows(step))]
-                inner = self._width(self.cost.plan[step.inputs[0]], lengths, step)
-                shape = [*rows, *inner, *self._width(step, lengths)]
-                yield self._line(
-                    self._name(step), self._batch() + self._repeats(step, count) + shape
-                )
-
-    def _cache(self) -> Iterator[tuple[Block, int]]:
-        lengths, counts = self.cost.lengths, dict[object, tuple[Step, Axis, int]]()
-        for step, keys, count in self.cost.cached:
-            key = step.kind, step.section, step.columns, keys, step.part.window
-            counts[key] = step, keys, count + (counts[key][2] if key in counts else 0)
-        for step, keys, count in counts.values():
-            kept = self.cost.cached_keys(lengths, keys, step)
-            length = ("w" if kept < lengths.of(keys) else self._length(keys), kept)
-            width = (
-                self._width(step, lengths)
-                if step.kind.holds == "cache"
-                else [("d", step.columns.size)]
-            )
-            name = self._name(step) if step.kind.holds == "cache" else self.say("ops.name-x")
-            size = ("b", BYTES[self.cost.dtype])
-            yield self._line(
-                name, [*self._batch(), *self._repeats(step, count), length, *width, size]
-            )
-
-    def blocks(self) -> list[Block]:
-        cost = self.cost
-        blocks = list(self._summed("parameters", list(self._parameters())))
-        if cost.has_length:
-            blocks += self._summed("multiply-adds", list(self._work(cost.lengths)))
-            work = cost.multiply_adds(cost.lengths)
-            blocks += [
-                Equation((*words("FLOPs"), *math(f" = 2 × {work:,} = {2 * work:,}")))
-            ] * bool(work)
-        if cost.has_length and cost.has_cache:
-            blocks += self._summed("cache-bytes", list(self._cache()))
-            blocks += self._summed(
-                "one-step", list(self._work(cost.lengths._replace(decodes=True)))
-            )
-        meanings = [
-            (*math(symbol), *words(": "), *self.say(f"cost.symbol-{symbol}"))
-            for symbol in self.used
-            if symbol[0].isalpha()
+        steps = [
+            {"step": name, "shape": self._shape(*axes, as_python=True)}
+            | {key: text(count) for key, count in row._asdict().items()}
+            for (name, *axes), row in self.rows.items()
         ]
-        legend = Paragraph(joined(self.say("steps.semicolon"), meanings), "note")
-        return [Heading(2, self.say("cost.working")), legend, *blocks] if blocks else []
+        formulas = {
+            "steps": steps,
+            "parameters": text(sum(self.parameters.values(), _NOTHING)),
+            "parts": {part: text(count) for part, count in self.parameters.items()},
+            "multiply_adds": text(work := sum(self.work.values(), _NOTHING)),
+            "flops": text(work.doubled()),
+            "kv_cache_numbers": text(self.cache),
+        }
+        return {"format": FORMAT, "command": "cost", "formulas": formulas}
+
+    def output(self, language: Language, caveats: Sequence[Message], title: str) -> Output:
+        return Output(lambda _: self.document(language, caveats, title), self.as_json)

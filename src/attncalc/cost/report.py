@@ -1,29 +1,33 @@
 """A cost as tables."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from typing import NamedTuple
 
-from attncalc.cost.counting import BYTES, Cost
+from attncalc.cost.counting import BITS, Cost, in_bytes, product
 from attncalc.document import Block, Document, Heading, Output, Paragraph, Table, titled
+from attncalc.engine import Step
+from attncalc.engine.builder import EXPERT_SECTIONS
 from attncalc.engine.tiled import BLOCK
 from attncalc.locales import Language
 from attncalc.messages import Message
 from attncalc.text import joined, shape_text, size_text, words
 
+_FLAGS = {"embeddings": "--vocab", "feed_forward": "--d-ff", "norms": "--norm"}
+
+
+def row_name(step: Step) -> str:
+    """Its id, less the numbers of its layer and head."""
+    scope = step.section if step.section in EXPERT_SECTIONS else step.part.scope
+    return ".".join(filter(None, (scope, "head" * bool(step.head), step.name)))
+
 
 def _step_rows(cost: Cost) -> list[list[str]]:
     """Steps of one name and shape, in every head and layer, make one row."""
     sums: dict[tuple[str, str], list[int]] = {}
-    for step, count in cost.groups:
-        shape, *figures = cost.of(step)
+    for step, repeats in cost.groups:
+        (shape, *figures), count = cost.of(step), product(repeats)
         if figures[-1]:
-            row = sums.setdefault(
-                (
-                    "cross." * bool(step.part.scope) + "head." * bool(step.head) + step.name,
-                    shape_text(shape),
-                ),
-                [0] * 4,
-            )
+            row = sums.setdefault((row_name(step), shape_text(shape)), [0] * 4)
             row[:] = [old + count * new for old, new in zip(row, (1, *figures), strict=True)]
     return [
         [*key, f"{count:,}", *(f"{n:,}" if n else "" for n in counts), size_text(size)]
@@ -31,99 +35,130 @@ def _step_rows(cost: Cost) -> list[list[str]]:
     ]
 
 
-def cost_output(
-    cost: Cost,
-    language: Language,
-    explain: bool = False,
-    caveats: Sequence[Message] = (),
-    name: str = "",
-) -> Output:
-    """`caveats` stand under the count of parameters."""
-    return Output(
-        lambda _: _document(cost, language, explain, caveats, name or cost.problem.title),
-        cost.as_json,
-    )
+class Report(NamedTuple):
+    cost: Cost
+    language: Language
+    caveats: Sequence[Message]  # they stand under the count of parameters
+    title: str
+    compared_dtype: str | None  # sizes are given in this type too
 
+    def output(self, explain: bool) -> Output:
+        return Output(lambda _: self._document(explain), self.cost.as_json)
 
-def _parameters(cost: Cost, language: Language) -> Iterator[Block]:
-    say, total = language.say, cost.parameters
-    names = language.texts("cost.part-", " ".join(cost.parts))
-    yield Heading(3, say("cost.parameters"), detail=cost.dtype)
-    if len(names) > 1 and total:
+    def _note(self, key: str, **arguments: object) -> Paragraph:
+        return Paragraph(self.language.say(f"cost.{key}", **arguments), "note")
+
+    def _size(self, size: int) -> str:
+        own = size_text(size, "GB")  # a tenth of a terabyte is a whole card
+        if not (dtype := self.compared_dtype):
+            return own
+        other = size_text(size * BITS[dtype] / BITS[self.cost.storage.dtype], "GB")
+        return self.language.text("cost.or-in", size=own, other=other, dtype=dtype)
+
+    def _parameters(self) -> Iterator[Block]:
+        cost, language = self.cost, self.language
+        say, total = language.say, cost.parameters
+        names = language.texts("cost.part-", " ".join(cost.parts))
+        yield Heading(3, say("cost.parameters"), detail=cost.storage.dtype)
+        if len(names) > 1 and total:
+            rows = [
+                [name, f"{n:,}", f"{n / total:.1%}"]
+                for name, n in zip(names, cost.parts.values(), strict=True)
+            ]
+            header = language.texts("cost.", "part parameters share")
+            yield Table(language.text("cost.parameters"), header, rows, (1, 2))
+        key = "attention-parameters" if set(cost.parts) == {"attention"} else "total-parameters"
+        yield Paragraph(say(f"cost.{key}", count=f"{total:,}", size=self._size(cost.weight_bytes)))
+        if cost.model and (experts := cost.model.experts):
+            counts = {"chosen": experts.chosen, "total": experts.total}
+            yield Paragraph(say("cost.active", count=f"{cost.active_parameters:,}", **counts))
+
+    def _remarks(self) -> Iterator[Block]:
+        cost, say = self.cost, self.language.say
+        yield from (Paragraph(caveat.line(self.language), "note") for caveat in self.caveats)
+        if quantized := cost.storage.quantized:
+            yield self._note(
+                "packed",
+                method=quantized.method,
+                count=f"{quantized.parameters:,}",
+                size=self._size(quantized.bytes),
+                dtype=cost.storage.dtype,
+                whole=self._size(in_bytes(cost.parameters, cost.storage.dtype)),
+            )
+        if with_biases := cost.parameters_with_biases():
+            yield self._note("with-biases", count=f"{with_biases:,}")
+        if cost.problem.unembed and cost.problem.unembed.tied:
+            yield self._note("tied")
+        if cost.model and (lacking := [part for part in _FLAGS if part not in cost.parts]):
+            named = [
+                say("check.named", words=say(f"cost.part-{p}"), name=_FLAGS[p]) for p in lacking
+            ]
+            yield self._note("not-counted", parts=joined(words(", "), named))
+
+    def _operations(self, key: str, multiply_adds: int) -> Paragraph:
+        counts = {"count": f"{multiply_adds:,}", "flops": f"{2 * multiply_adds:,}"}
+        return Paragraph(self.language.say(f"cost.{key}", **counts))
+
+    def _work(self) -> Iterator[Block]:
+        cost, language, model = self.cost, self.language, self.cost.model
+        tokens = language.text("cost.for-tokens", count=f"{cost.lengths.queries:,}")
+        yield Heading(3, language.say("cost.title"), detail=tokens)
+        if model and 0 < model.learned_positions < cost.lengths.queries:
+            yield self._note("past-positions", count=f"{model.learned_positions:,}")
+        if model and model.decoder:
+            yield self._note("two-stacks", count=model.layers)
+        if cost.lengths.sequences > 1:
+            yield self._note("batch", count=f"{cost.lengths.sequences:,}")
+        columns = [0, 1, 2, *[3] * (len(cost.parts) < 2), 4, 5]  # the parts have their own table
+        names = language.texts("cost.", "step shape count parameters multiply-adds bytes")
+        header, *steps = ([row[column] for column in columns] for row in (names, *_step_rows(cost)))
+        yield Table(language.text("cost.title"), header, steps, tuple(range(1, len(columns))))
+        if model and model.experts:
+            yield self._note("expert-rows", chosen=model.experts.chosen)
+        yield self._operations("total-work", work := cost.multiply_adds(cost.lengths))
+        if (visible := cost.visible_multiply_adds()) < work:
+            yield self._operations("visible-work", visible)
+        if cost.has_cache:
+            yield self._operations("decoding", cost.decoding())
+
+    def _doubling(self) -> Iterator[Block]:
+        sizes = {"bytes": "stored", "bytes_tiled": "tiled"}  # each total's column
+        if self.cost.has_cache:
+            sizes["kv_cache_bytes"] = "cache"
         rows = [
-            [name, f"{n:,}", f"{n / total:.1%}"]
-            for name, n in zip(names, cost.parts.values(), strict=True)
+            [f"{n['tokens']:,}", f"{n['multiply_adds']:,}", *(size_text(n[key]) for key in sizes)]
+            for n in self.cost.doubling()
         ]
-        yield Table(
-            language.text("cost.parameters"),
-            language.texts("cost.", "part parameters share"),
-            rows,
-            (1, 2),
+        names = self.language.texts("cost.", " ".join(["tokens", "multiply-adds", *sizes.values()]))
+        yield Heading(3, self.language.say("cost.doubling"))
+        yield Table(self.language.text("cost.doubling"), names, rows, tuple(range(len(names))))
+        yield self._note("method", block=shape_text(BLOCK))
+
+    def _memory(self) -> Iterator[Block]:
+        cost, language = self.cost, self.language
+        (dtype, cache_dtype, quantized), lengths = cost.storage, cost.lengths
+        counts = {"batch": f"{lengths.sequences:,}", "count": f"{lengths.queries:,}"}
+        yield Heading(
+            3, language.say("cost.memory"), detail=language.text("cost.for-batch", **counts)
         )
-    size = size_text(total * BYTES[cost.dtype])
-    key = (
-        "cost.attention-parameters" if set(cost.parts) == {"attention"} else "cost.total-parameters"
-    )
-    yield Paragraph(say(key, count=f"{total:,}", size=size))
-    if with_biases := cost.parameters_with_biases():
-        yield Paragraph(say("cost.with-biases", count=f"{with_biases:,}"), "note")
-    if cost.problem.unembed and cost.problem.unembed.tied:
-        yield Paragraph(say("cost.tied"), "note")
-    flags = {"embeddings": "--vocab", "feed_forward": "--d-ff", "norms": "--norm"}
-    if cost.model and (lacking := [part for part in flags if part not in cost.parts]):
-        named = [say("check.named", words=say(f"cost.part-{p}"), name=flags[p]) for p in lacking]
-        yield Paragraph(say("cost.not-counted", parts=joined(words(", "), named)), "note")
+        weights, cache = cost.weight_bytes, cost.totals()["kv_cache_bytes"]
+        stored_as = f"{quantized.method}, {dtype}" if quantized else dtype
+        yield Paragraph(
+            language.say("cost.total-weights", size=self._size(weights), dtype=stored_as)
+        )
+        if cost.has_cache:
+            size = self._size(cache)
+            yield Paragraph(language.say("cost.total-cache", size=size, dtype=cache_dtype))
+            yield Paragraph(language.say("cost.total-memory", size=self._size(weights + cache)))
 
+    def _document(self, explain: bool) -> Document:
+        blocks = [*titled(self.title), *self._parameters(), *self._remarks()]
+        if self.cost.has_length:
+            blocks += [*self._work(), *self._doubling(), *self._memory()]
+        else:
+            blocks.append(self._note("give-tokens"))
+        if explain:
+            from attncalc.cost.working import Working
 
-def _operations(key: str, multiply_adds: int, language: Language) -> Paragraph:
-    return Paragraph(language.say(key, count=f"{multiply_adds:,}", flops=f"{2 * multiply_adds:,}"))
-
-
-def _work(cost: Cost, language: Language) -> Iterator[Block]:
-    say, texts = language.say, partial(language.texts, "cost.")
-    title, doubling = texts("title doubling")
-    lines, batch = cost.doubling(), cost.lengths.sequences
-    sizes = {"bytes": "stored", "bytes_tiled": "tiled"}  # each total's column
-    if cost.has_cache:
-        sizes["kv_cache_bytes"] = "cache"
-    rows = [
-        [f"{n['tokens']:,}", f"{n['multiply_adds']:,}", *(size_text(n[key]) for key in sizes)]
-        for n in lines
-    ]
-    yield Heading(3, say("cost.title"), detail=language.text("cost.for-tokens", count=rows[0][0]))
-    if cost.model and 0 < cost.model.learned_positions < cost.lengths.queries:
-        count = f"{cost.model.learned_positions:,}"
-        yield Paragraph(say("cost.past-positions", count=count), "note")
-    if cost.model and cost.model.decoder:
-        yield Paragraph(say("cost.two-stacks", count=cost.model.layers), "note")
-    if batch > 1:
-        yield Paragraph(say("cost.batch", count=f"{batch:,}"), "note")
-    columns = [0, 1, 2, *[3] * (len(cost.parts) < 2), 4, 5]  # the parts have their own table
-    whole = [texts("step shape count parameters multiply-adds bytes"), *_step_rows(cost)]
-    header, *steps = ([row[column] for column in columns] for row in whole)
-    yield Table(title, header, steps, tuple(range(1, len(columns))))
-    yield _operations("cost.total-work", lines[0]["multiply_adds"], language)
-    if cost.has_cache:
-        yield _operations("cost.decoding", cost.decoding(), language)
-        yield Paragraph(say("cost.total-cache", size=rows[0][-1]))
-    yield Heading(3, say("cost.doubling"))
-    names = texts(" ".join(["tokens", "multiply-adds", *sizes.values()]))
-    yield Table(doubling, names, rows, tuple(range(len(names))))
-    yield Paragraph(say("cost.method", block=shape_text(BLOCK)), "note")
-
-
-def _document(
-    cost: Cost, language: Language, explain: bool, caveats: Sequence[Message], title: str
-) -> Document:
-    blocks = [*titled(title), *_parameters(cost, language)]
-    blocks += [Paragraph(caveat.line(language), "note") for caveat in caveats]
-    blocks += (
-        _work(cost, language)
-        if cost.has_length
-        else [Paragraph(language.say("cost.give-tokens"), "note")]
-    )
-    if explain:
-        from attncalc.cost.formulas import Formulas
-
-        blocks += Formulas(cost, language).blocks()
-    return Document(title or language.text("cost.title"), language.code, blocks)
+            blocks += Working(self.cost, self.language).blocks()
+        return Document(self.title or self.language.text("cost.title"), self.language.code, blocks)

@@ -1,6 +1,6 @@
 """A whole model by its sizes and options. Its weights come from elsewhere, or are only shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,13 @@ from attncalc.engine.problem import (
     Array,
     Attention,
     FeedForward,
+    Latent,
     Layer,
     Norm,
     Part,
     Problem,
     Projection,
+    Routing,
     Unembed,
 )
 
@@ -43,6 +45,31 @@ class Readout(NamedTuple):
 
 
 _PLAIN = Readout()
+
+
+class Experts(NamedTuple):
+    total: int
+    chosen: int  # for each token
+    d_ff: int
+    layers: Collection[int]  # from 0; the others have an ordinary feed-forward layer
+    shared_d_ff: int = 0
+    router_bias: bool = False
+
+
+class LatentSizes(NamedTuple):
+    queries: int  # 0 where they are projected from x itself
+    keys_and_values: int
+    shared_key: int  # of `d_head`
+    d_value: int
+    biases: bool = False  # of the projections from x
+
+
+class Quantized(NamedTuple):
+    """The part of a model's weights that a method has packed."""
+
+    method: str
+    parameters: int
+    bytes: int
 
 
 class Architecture(NamedTuple):
@@ -78,8 +105,37 @@ class Architecture(NamedTuple):
     options_of: Callable[[Attention, int], Attention] | None = None
     cross: Attention | None = None
     decoder: "Architecture | None" = None  # then this is its encoder
+    # These are only counted.
+    experts: Experts | None = None
+    latent: LatentSizes | None = None
+    windows_are_chunks: bool = False  # a query sees no further back than the start of its own
+
+    def _with_latents(self, weights: Weights, options: Attention, sizes: LatentSizes) -> Attention:
+        def narrowed(role: str, width: int) -> tuple[Projection, Norm]:
+            down = weights.linear(role, self.d_model, width, sizes.biases)
+            return down, weights.norm(f"{role}-norm", Norm("rms"), width)
+
+        latent = Latent(
+            narrowed("q-down", sizes.queries) if sizes.queries else None,
+            narrowed("kv-down", sizes.keys_and_values),
+            weights.linear("shared-key", self.d_model, sizes.shared_key, sizes.biases),
+        )
+        shapes = {
+            "q": (sizes.queries or self.d_model, self.d_head),
+            "k": (sizes.keys_and_values, self.d_head - sizes.shared_key),
+            "v": (sizes.keys_and_values, sizes.d_value),
+        }
+        projections = {
+            name: weights.linear(name, source, self.heads * width, False)
+            for name, (source, width) in shapes.items()
+        }
+        output = weights.linear("o", self.heads * sizes.d_value, self.d_model, "o" in self.biases)
+        return options._replace(projections=(projections,), output=output, latent=latent)
 
     def _projected(self, weights: Weights, options: Attention) -> Attention:
+        options = options._replace(heads=self.heads, kv_heads=self.kv_heads)
+        if self.latent:
+            return self._with_latents(weights, options, self.latent)
         start = f"{options.scope}-" if options.scope else ""
         counts = {"q": self.heads, "k": self.kv_heads, "v": self.kv_heads}
         projections = {
@@ -91,9 +147,7 @@ class Architecture(NamedTuple):
         output = weights.linear(
             f"{start}o", self.heads * self.d_head, self.d_model, "o" in self.biases
         )
-        return options._replace(
-            projections=(projections,), output=output, heads=self.heads, kv_heads=self.kv_heads
-        )
+        return options._replace(projections=(projections,), output=output)
 
     def attention(self, weights: Weights, index: int, cross: bool = False) -> Attention:
         if cross and self.cross:
@@ -106,14 +160,27 @@ class Architecture(NamedTuple):
             bias = bias._replace(table=weights.table("relative", bias.table))
         return self._projected(weights, options._replace(relative_bias=bias))
 
-    def _feed_forward(self, weights: Weights) -> FeedForward:
-        sizes, bias = (self.d_model, self.d_ff), "ffn" in self.biases
+    def _dense(self, weights: Weights, d_ff: int, start: str = "") -> FeedForward:
+        sizes, bias = (self.d_model, d_ff), "ffn" in self.biases
         return FeedForward(
-            weights.linear("gated-up" if self.gated else "up", *sizes, bias),
-            weights.linear("down", self.d_ff, self.d_model, bias),
-            weights.linear("gate", *sizes, bias) if self.gated else None,
+            weights.linear(start + ("gated-up" if self.gated else "up"), *sizes, bias),
+            weights.linear(f"{start}down", d_ff, self.d_model, bias),
+            weights.linear(f"{start}gate", *sizes, bias) if self.gated else None,
             self.activation,
         )
+
+    def _has_experts(self, index: int) -> bool:
+        return bool(self.experts and index in self.experts.layers)
+
+    def _feed_forward(self, weights: Weights, index: int) -> FeedForward:
+        if not self.experts or not self._has_experts(index):
+            return self._dense(weights, self.d_ff)
+        total, _, d_ff, _, shared_d_ff, router_bias = self.experts
+        routing = Routing(
+            weights.linear("router", self.d_model, total, router_bias),
+            self._dense(weights, shared_d_ff, "shared-") if shared_d_ff else None,
+        )
+        return self._dense(weights, d_ff, "expert-")._replace(routing=routing)
 
     def normed(self, weights: Weights, role: str) -> Norm | None:
         return self.norm and weights.norm(role, self.norm, self.d_model)
@@ -122,7 +189,7 @@ class Architecture(NamedTuple):
         """With no more than `count` of its parts."""
         parts: list[Part] = [self.attention(weights, index)]
         parts += [self.attention(weights, index, cross=True)] if self.cross and count > 1 else []
-        parts += [self._feed_forward(weights)] if self.d_ff and count > len(parts) else []
+        parts += [self._feed_forward(weights, index)] if self.d_ff and count > len(parts) else []
 
         def norms(role: str) -> tuple[Norm, ...]:
             each = (self.normed(weights, f"{role}{n + 1}") for n in range(len(parts)))
@@ -148,8 +215,16 @@ class Architecture(NamedTuple):
         )
 
     def _outlined_layers(self) -> list[Layer]:
-        layers = [self.layer(Weights(), n) for n in range(self.layers if self.options_of else 1)]
-        return layers * (self.layers // len(layers))
+        """Layers that cost the same are one object."""
+        layers: list[Layer] = []
+        built: dict[object, Layer] = {}
+        for index in range(self.layers):
+            options = self.options_of(self.options, index) if self.options_of else self.options
+            key = options.window, self._has_experts(index)
+            if key not in built:
+                built[key] = self.layer(Weights(), index)
+            layers.append(built[key])
+        return layers
 
     def outline(self) -> Problem:
         """A problem of one token, for counting. A decoder's layers follow its encoder's."""

@@ -88,7 +88,7 @@ class _Pass:
         for term in terms:
             if term.op:
                 number += 1
-                name, symbol, holds = step.kind
+                name, symbol, holds, _ = step.kind
                 kind = Kind(f"{name}.part{number}", f"{symbol}^({number})", holds)
                 part = step._replace(id=f"{step.id}.part{number}", kind=kind)
                 self.steps.append(part._replace(op=term.op, inputs=tuple(term.inputs)))

@@ -1,6 +1,6 @@
 """Turn a problem into its plan. Every option is decided here, so the evaluator sees none."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from attncalc.engine import kinds
 from attncalc.engine.arithmetic import HIDDEN
@@ -11,20 +11,24 @@ from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.copies import Columns, Concatenate, Given, Same
 from attncalc.engine.ops.linear import Add, Additive, Average, Dot, Mix, Project
 from attncalc.engine.ops.norms import Standardize, Unit
-from attncalc.engine.plan import Axis, Plan, Step
+from attncalc.engine.plan import Axis, Factors, Plan, Step
 from attncalc.engine.problem import (
     NO_ATTENTION,
     ROPE_PAIRINGS,
     Attention,
     FeedForward,
+    Latent,
     Layer,
     Problem,
     Projection,
+    Routing,
     Unembed,
     of_head,
 )
 
 Qkv = dict[Kind, Step]  # a problem may lack the values, or have nothing but them
+_COLUMN_NAMES: dict[Kind, Literal["input", "word"]] = {kinds.X: "input", kinds.LOGITS: "word"}
+EXPERT_SECTIONS = ("expert", "shared")
 
 
 class _Scope(NamedTuple):
@@ -50,12 +54,28 @@ class _Scope(NamedTuple):
             return Axis("memory", len(self.problem.memory_tokens))
         return Axis("key", len(self.problem.key_tokens))
 
+    def width(self, kind: Kind, size: int) -> Axis:
+        """The columns of a kind of step, with their symbols."""
+        part, symbol, x = self.part, kind.width, self.problem.inputs.get("x")
+        if symbol == "d_model" and (x is None or size != x.shape[1]):
+            symbol = "d_memory" if kind is kinds.MEMORY else "d_out"
+        elif symbol == "d_ff" and self.section in EXPERT_SECTIONS:
+            symbol = f"d_{self.section}"
+        elif kind is kinds.K and part.latent:
+            symbol = "d_n"
+        heads = part.heads if kind is kinds.Q else part.kv_heads
+        factors: Factors = ((symbol, size),)
+        if kind in kinds.QKV and self.head is None and part.heads > 1:
+            factors = (("h" if heads == part.heads else "h_kv", heads), (symbol, size // heads))
+        return Axis(_COLUMN_NAMES.get(kind, "feature"), size, factors=factors)
+
     def add(self, kind: Kind, op: Op, *inputs: Step, columns: Axis | None = None) -> Step:
         """Append a step. Its columns are those of its first input unless they are given."""
         head = None if self.head is None or self.part.heads == 1 else self.head + 1
         number = self.layer if len(self.problem.layers) > 1 else self.problem.layer_number
         number = None if self.section == "unembed" else number
-        names = (number and f"layer{number}", self.part.scope, head and f"head{head}", kind.name)
+        scope = self.section if self.section in EXPERT_SECTIONS else self.part.scope
+        names = (number and f"layer{number}", scope, head and f"head{head}", kind.name)
         axes = self.tokens(kind), columns or inputs[0].columns
         sources = tuple(step.id for step in inputs)
         step_id = ".".join(name for name in names if name)
@@ -69,12 +89,11 @@ class _Scope(NamedTuple):
         if values.ndim == 3:
             values = of_head(values, self.head or 0)
             return self.add(kind, Given(values), columns=self.tokens(kinds.K))
-        columns = Axis("input" if kind is kinds.X else "feature", values.shape[1])
-        return self.add(kind, Given(values), columns=columns)
+        return self.add(kind, Given(values), columns=self.width(kind, values.shape[1]))
 
     def project(self, kind: Kind, source: Step, projection: Projection, letter: str = "") -> Step:
         op = Project(projection, letter or kind.name[0].upper())
-        return self.add(kind, op, source, columns=Axis("feature", projection.weight.shape[1]))
+        return self.add(kind, op, source, columns=self.width(kind, projection.weight.shape[1]))
 
 
 def build(problem: Problem) -> Plan:
@@ -123,6 +142,8 @@ def _layer(scope: _Scope, layer: Layer, result: list[Step], memory: Step | None)
 
 
 def _feed_forward(scope: _Scope, part: FeedForward, x: Step) -> Step:
+    if part.routing:
+        return _experts(scope, part._replace(routing=None), part.routing, x)
     gate = [scope.project(kinds.FFN_GATE, x, part.gate, "gate")] if part.gate else []
     hidden = scope.project(kinds.FFN_HIDDEN, x, part.first, "1")  # [n, d_ff]
     activated = scope.add(kinds.FFN_ACTIVATED, Activate(part.activation), *gate, hidden)
@@ -132,10 +153,19 @@ def _feed_forward(scope: _Scope, part: FeedForward, x: Step) -> Step:
     return scope.add(kinds.FFN_OUTPUT, Activate(part.output_activation), linear)
 
 
+def _experts(scope: _Scope, expert: FeedForward, routing: Routing, x: Step) -> Step:
+    """One expert stands for all."""
+    scope.project(kinds.ROUTER, x, routing.router, "r")  # [n, experts]
+    routed = _feed_forward(scope._replace(section="expert"), expert, x)
+    if not routing.shared:
+        return routed
+    shared = _feed_forward(scope._replace(section="shared"), routing.shared, x)
+    return scope.add(kinds.FFN_OUTPUT, Add(), routed, shared)
+
+
 def _unembedded(scope: _Scope, unembed: Unembed, x: Step) -> Step:
     x = scope.add(kinds.FINAL_NORM, Standardize(unembed.norm), x) if unembed.norm else x
-    words = Axis("word", unembed.projection.weight.shape[1])
-    logits = scope.add(kinds.LOGITS, Project(unembed.projection, "U"), x, columns=words)
+    logits = scope.project(kinds.LOGITS, x, unembed.projection, "U")
     return scope.add(kinds.PROBABILITIES, weights.Softmax(), logits)  # -> [n, vocabulary]
 
 
@@ -170,18 +200,39 @@ def _attention(scope: _Scope, x: Step | None, memory: Step | None) -> list[Step]
         qkv = {kind: scope.given(kind) for kind in kinds.QKV if kind.name in scope.problem.inputs}
     else:
         qkv = {kinds.Q: x, kinds.K: memory or x, kinds.V: memory or x}
-    if len(part.projections) == 1:
+    if part.latent and x:
+        qkv = _from_latents(scope, part.latent, x)
+    elif len(part.projections) == 1:
         qkv = _projected(scope, qkv)  # -> [n, heads × d_k], [m, kv_heads × d_k], ...
     heads = [_head(scope._replace(head=head), qkv) for head in range(part.heads)]  # [n, d_v] each
     if heads[0].over_keys:
         return heads
-    width = Axis("feature", sum(head.columns.size for head in heads))
+    sizes = [head.columns.size for head in heads]
+    each = (("h", part.heads), *heads[0].columns.factors)
+    width = Axis(
+        "feature", sum(sizes), factors=(("d_out", sum(sizes)),) if len({*sizes}) > 1 else each
+    )
     z = scope.add(kinds.CONTEXT, Concatenate(), *heads, columns=width) if heads[1:] else heads[0]
     return [scope.project(kinds.OUTPUT, z, part.output) if part.output else z]  # -> [n, d_out]
 
 
+def _from_latents(scope: _Scope, latent: Latent, x: Step) -> Qkv:
+    q = x
+    if latent.queries:
+        q = scope.project(kinds.Q_LATENT, x, latent.queries[0], "DQ")
+        q = scope.add(kinds.Q_LATENT_NORMED, Standardize(latent.queries[1]), q)
+    kv = scope.project(kinds.KV_LATENT, x, latent.keys_and_values[0], "DKV")
+    kv = scope.add(kinds.KV_LATENT_NORMED, Standardize(latent.keys_and_values[1]), kv)
+    shared = scope.project(kinds.K_SHARED, x, latent.shared_key, "KR")
+    return _projected(scope, {kinds.Q: q, kinds.K: kv, kinds.V: kv}) | {kinds.K_SHARED: shared}
+
+
 def _head(scope: _Scope, shared: Qkv) -> Step:
     qkv = _projected(scope, shared) if len(scope.part.projections) > 1 else _split(scope, shared)
+    if kinds.K_SHARED in shared:
+        parts = shared[kinds.K_SHARED], qkv[kinds.K]
+        joined = scope.add(kinds.K_JOINED, Concatenate(), *parts, columns=qkv[kinds.Q].columns)
+        qkv = qkv | {kinds.K: joined}
     given = "weights" in scope.problem.inputs
     a = _dropped(scope, scope.given(kinds.WEIGHTS) if given else _weights(scope, qkv))  # [n, m]
     v = qkv.get(kinds.V)  # [m, d_v]
@@ -199,9 +250,11 @@ def _split(scope: _Scope, qkv: Qkv) -> Qkv:
     def own_columns(kind: Kind, whole: Step) -> Step:
         runs = part.heads if kind is kinds.Q else part.kv_heads
         op = Columns((scope.head or 0) // (part.heads // runs), whole.columns.size // runs)
-        return scope.add(kind, op, whole, columns=Axis("feature", op.width))
+        return scope.add(kind, op, whole, columns=scope.width(kind, op.width))
 
-    return {kind: own_columns(kind, step) for kind, step in qkv.items()} if part.heads > 1 else qkv
+    if part.heads == 1:
+        return qkv
+    return {kind: own_columns(kind, qkv[kind]) for kind in kinds.QKV if kind in qkv}
 
 
 def _weights(scope: _Scope, qkv: Qkv) -> Step:

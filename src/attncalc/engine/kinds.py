@@ -11,6 +11,7 @@ class Kind(NamedTuple):
     holds: Literal[
         "tokens", "queries", "cache", "scores", "weights", "vectors", "gradient", "projection"
     ]
+    width: str = "d_model"  # the symbol of its columns, or of one head's
 
 
 def adjusted_scores(name: str) -> Kind:
@@ -29,9 +30,9 @@ X = Kind("x", "X", "tokens")
 MEMORY = Kind("memory", "M", "tokens")
 POSITIONS = Kind("positions", "P", "tokens")
 POSITIONED = Kind("positioned", "X_pos", "tokens")
-Q = Kind("q", "Q", "queries")
-K = Kind("k", "K", "cache")
-V = Kind("v", "V", "cache")
+Q = Kind("q", "Q", "queries", "d_k")
+K = Kind("k", "K", "cache", "d_k")
+V = Kind("v", "V", "cache", "d_v")
 Q_NORMED = Kind("q_normed", "Q_norm", "vectors")
 K_NORMED = Kind("k_normed", "K_norm", "vectors")
 Q_ROTATED = Kind("q_rotated", "Q_rot", "vectors")
@@ -45,19 +46,28 @@ RESIDUAL = Kind("residual", "R", "vectors")
 Q_MAPPED = Kind("q_mapped", "Q_W", "vectors")
 Q_UNIT = Kind("q_unit", "Q_unit", "vectors")
 K_UNIT = Kind("k_unit", "K_unit", "vectors")
-FFN_GATE = Kind("ffn.gate", "G", "vectors")
-FFN_HIDDEN = Kind("ffn.hidden", "H", "vectors")
+FFN_GATE = Kind("ffn.gate", "G", "vectors", "d_ff")
+FFN_HIDDEN = Kind("ffn.hidden", "H", "vectors", "d_ff")
 FFN_ACTIVATED = Kind("ffn.activated", "H_act", "vectors")
 FFN_LINEAR = Kind("ffn.linear", "F_lin", "vectors")
 FFN_OUTPUT = Kind("ffn.output", "F", "vectors")
 FFN_RESIDUAL = Kind("ffn.residual", "R_F", "vectors")
 FINAL_NORM = Kind("final_norm", "N", "vectors")
-LOGITS = Kind("logits", "L", "vectors")
+LOGITS = Kind("logits", "L", "vectors", "V")
 PROBABILITIES = Kind("probabilities", "P_next", "weights")
+ROUTER = Kind("ffn.router", "G_r", "vectors", "E")
+Q_LATENT = Kind("q_latent", "C_Q", "vectors", "d_cq")
+Q_LATENT_NORMED = Kind("q_latent_normed", "N_Q", "vectors")
+KV_LATENT = Kind("kv_latent", "C_KV", "cache", "d_c")
+KV_LATENT_NORMED = Kind("kv_latent_normed", "N_KV", "vectors")
+K_SHARED = Kind("k_shared", "K_R", "cache", "d_r")
+K_JOINED = Kind("k_joined", "K_all", "vectors")
 LSE = Kind("lse", "LSE", "vectors")
 JACOBIAN = Kind("jacobian", "J", "gradient")
 LOSS = Kind("loss", "loss", "vectors")
 DELTA = Kind("grad.delta", "δ", "gradient")
 
 QKV = (Q, K, V)
-PER_KEY = (MEMORY, K, V, K_NORMED, K_ROTATED, K_UNIT)
+PER_KEY = frozenset(
+    (MEMORY, K, V, K_NORMED, K_ROTATED, K_UNIT, KV_LATENT, KV_LATENT_NORMED, K_SHARED, K_JOINED)
+)

@@ -12,12 +12,15 @@ from attncalc.engine.ops.copies import Edited
 from attncalc.engine.problem import Array, Attention
 from attncalc.messages import InputError
 
+Factors = tuple[tuple[str, int], ...]  # a product, as its symbols and their sizes
+
 
 class Axis(NamedTuple):
     # "input" is the columns of x, and "memory" the keys of a layer's second attention.
     name: Literal["query", "key", "memory", "input", "feature", "word"]
     size: int
     places: tuple[int, ...] = ()  # if it is an excerpt of a longer axis
+    factors: Factors = ()  # of a width, such as h and d_k
 
 
 class Step(NamedTuple):
@@ -30,7 +33,7 @@ class Step(NamedTuple):
     layer: int
     head: int | None  # None for what heads share, and when there is only one
     part: Attention  # a default one for the steps outside any attention
-    section: str = ""  # "cross", "ffn" or "unembed", each with its norm
+    section: str = ""  # "cross", "ffn" or "unembed", each with its norm; "expert" or "shared"
     gradient_of: str = ""  # in the backward pass: the forward step that it belongs to
     parameter: str = ""  # if it is the gradient of one that step holds, its symbol
 

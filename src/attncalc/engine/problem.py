@@ -47,6 +47,14 @@ class RelativeBias(NamedTuple):
     max_distance: int = 128
 
 
+class Latent(NamedTuple):
+    """Queries, keys and values are projected from narrow vectors, and only those are cached."""
+
+    queries: tuple[Projection, Norm] | None
+    keys_and_values: tuple[Projection, Norm]
+    shared_key: Projection  # the part of every head's key that RoPE turns
+
+
 class Attention(NamedTuple):
     # By "q", "k" and "v": no set, one whose columns the heads share out, or one for each head.
     projections: tuple[Mapping[str, Projection], ...] = ()
@@ -72,6 +80,14 @@ class Attention(NamedTuple):
     dropout: Dropout | None = None
     heads_stated: bool = False  # `heads: 1` is a multi-head problem of one head
     scope: str = ""  # starts its steps' ids; empty for a layer's first attention
+    latent: Latent | None = None
+
+
+class Routing(NamedTuple):
+    """It makes a feed-forward layer one of many experts. Such a layer is counted, never worked."""
+
+    router: Projection
+    shared: "FeedForward | None"  # which every token goes through as well
 
 
 class FeedForward(NamedTuple):
@@ -80,6 +96,7 @@ class FeedForward(NamedTuple):
     gate: Projection | None = None
     activation: str = "relu"
     output_activation: str | None = None
+    routing: Routing | None = None
 
 
 Part = Attention | FeedForward

@@ -1,26 +1,88 @@
 """What `cost` needs to know of a model. It downloads nothing but config.json."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from attncalc.engine.architecture import Architecture
-from attncalc.messages import InputError, Message
+from attncalc.engine.architecture import Architecture, Quantized
+from attncalc.messages import InputError, Message, Place
 from attncalc.models.checkpoint import Settings, Tensors
-from attncalc.models.families import read_config
+from attncalc.models.families import FAMILIES, TEXT_TYPES, read_config
+from attncalc.models.families.counted import COUNTED
+from attncalc.models.families.family import Family
 from attncalc.models.store import Store, read_json
 
 # As `transformers`, early compressed-tensors and MLX name it.
 _QUANTIZATION_KEYS = ("quantization_config", "compression_config", "quantization")
+# A setting with one of these words in its name is taken to bear on the count.
+_OF_EXPERTS = {"expert", "experts", "moe", "rank"}
+_OF_SIZES = {*_OF_EXPERTS, "size", "dim", "heads", "layer", "layers", "bias", "shared", "window"}
+_NEVER_COUNTED = {"ep_size", "layer_norm_eps", "chunk_size_feed_forward", "experts_implementation"}
+_PREDICTION_LAYERS = ("num_nextn_predict_layers", "num_mtp_layers")
 
 
 class Description(NamedTuple):
     architecture: Architecture
     dtype: object  # as config.json states it
+    quantized: Quantized | None
     files: list[Path]
     caveats: list[Message]  # where the count may not be that of the checkpoint
 
 
-def describe(name: str) -> Description:
+def _text_model(values: dict[str, Any], file: str, caveats: list[Message]) -> dict[str, Any]:
+    """The settings of the text model, where it is one part of a larger one."""
+    kind, text = str(values.get("model_type")), values.get("text_config")
+    if kind in FAMILIES or not (isinstance(text, dict) or kind in TEXT_TYPES):
+        return values
+    text = {"model_type": TEXT_TYPES.get(kind)} | (text if isinstance(text, dict) else {})
+    others = [key for key in values if key.endswith("_config") and isinstance(values[key], dict)]
+    left_out = [f"`{key}`" for key in others if key not in ("text_config", *_QUANTIZATION_KEYS)]
+    caveats.append(Message("cost.text-only", Place(file), parts=", ".join(left_out) or kind))
+    inherited = {*_QUANTIZATION_KEYS, "dtype", "torch_dtype"}
+    if kind != "llama4":  # whose text model has the output
+        inherited.add("tie_word_embeddings")
+    return text | {key: values[key] for key in inherited if values.get(key) is not None}
+
+
+def _unread(values: dict[str, Any], words: set[str], known: set[str]) -> list[str]:
+    return [key for key in values if values[key] and key not in known and words & {*key.split("_")}]
+
+
+def _read(values: dict[str, Any], file: str, caveats: list[Message]) -> tuple[Family, Settings]:
+    kind, place = str(values.get("model_type")), Place(file)
+    if kind in FAMILIES:
+        unread = _unread(values, _OF_EXPERTS, _NEVER_COUNTED)
+        caveats += (Message("cost.not-of-family", place, name=key, kind=kind) for key in unread)
+        return read_config(values, file, caveats)
+    if (family := COUNTED.get(kind)) is None:
+        raise InputError("model.family", place, kind=kind, known=", ".join([*FAMILIES, *COUNTED]))
+    settings = Settings(values, file, family.aliases)
+    known = {*family.defaults, *family.aliases.values(), *_NEVER_COUNTED, *_PREDICTION_LAYERS}
+    for key in _unread(values, _OF_SIZES, known | {"layer_types"}):
+        raise InputError("cost.unknown-setting", place, name=key, kind=kind)
+    if key := next(filter(values.get, _PREDICTION_LAYERS), ""):
+        caveats.append(Message("cost.prediction-layers", place, name=key))
+    return family, settings
+
+
+def _quantized(
+    model: Architecture, family: Family, settings: Settings, caveats: list[Message]
+) -> Quantized | None:
+    if not (key := next(filter(settings.values.get, _QUANTIZATION_KEYS), "")):
+        return None
+    from attncalc.models.quantization import quantized
+
+    own = settings.values[key]
+    try:
+        return quantized(model, family, Settings(own if isinstance(own, dict) else {}, ""))
+    except InputError as error:
+        why = error.message
+        if why.key == "model.setting":
+            why = Message("cost.unknown-packing", **why.arguments)
+        caveats.append(Message("cost.quantized", settings.place, name=key, why=why))
+    return None
+
+
+def describe(name: str, as_stored: bool = True) -> Description:
     """`name` is a config.json, a folder or a name on the hub."""
     if name.lower().endswith(".json"):
         store, files = None, [Path(name)]
@@ -29,17 +91,18 @@ def describe(name: str) -> Description:
         store = Store(name)
         values, file, files = store.config(), f"{name}/config.json", store.files
     caveats: list[Message] = []
-    family, settings = read_config(values, file, caveats)
+    values = _text_model(values, file, caveats)
+    family, settings = _read(values, file, caveats)
     model = family.architecture(settings)
-    if quantization := next(filter(values.get, _QUANTIZATION_KEYS), None):
-        caveats.append(Message("cost.quantized", settings.place, name=quantization))
     # `transformers` 5 saves every T5 as tied. Those that were not are those that do not scale.
     if model.decoder and model.tied and not settings.flag("scale_decoder_outputs", True):
         has_own_output = _holds_output(store, settings, family.names.outside["unembed"])
         if has_own_output is None:
             caveats.append(Message("cost.assumed-untied", settings.place))
         model = model._replace(tied=has_own_output is False)
-    return Description(model, values.get("dtype") or values.get("torch_dtype"), files, caveats)
+    quantized = _quantized(model, family, settings, caveats) if as_stored else None
+    dtype = values.get("dtype") or values.get("torch_dtype")
+    return Description(model, dtype, quantized, files, caveats)
 
 
 def _holds_output(store: Store | None, settings: Settings, module: str) -> bool | None:

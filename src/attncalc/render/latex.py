@@ -159,7 +159,7 @@ def _block(block: Block) -> Iterator[str]:
             kinds = ["r" if index in block.numeric else "l" for index in range(len(block.header))]
             if kinds[-1] == "l" and any(_width(row[-1]) > 40 for row in block.rows):
                 kinds[-1] = r"p{0.45\linewidth}"
-            rows = [list(map(_text, row)) for row in block.rows]
+            rows = [list(map(_line, block.lines(row))) for row in block.rows]
             yield _tabular("".join(kinds), list(map(_text, block.header)), rows)
 
 

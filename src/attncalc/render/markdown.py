@@ -42,6 +42,10 @@ def _line(line: Line) -> str:
     return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", text)  # not a list or a rule
 
 
+def _table_cell(line: Line) -> str:
+    return "".join(f"${to_tex(text)}$" if kind == "math" else _text(text) for kind, text in line)
+
+
 def _cell(cell: Cell) -> str:
     text = _text(cell.text)
     return {"wrong": f"**✗ {text}**", "follow": f"*{text}*"}.get(cell.role, text)
@@ -76,7 +80,8 @@ def _blocks(blocks: list[Block]) -> Iterator[str]:
             case Student():
                 yield from (_text(f"{label}: {'_' * 24}") for label in block)
             case Table():
-                yield _table(block.header, [list(map(_text, r)) for r in block.rows], block.numeric)
+                rows = [list(map(_table_cell, block.lines(row))) for row in block.rows]
+                yield _table(block.header, rows, block.numeric)
 
 
 def render(document: Document, medium: Medium) -> str:

@@ -8,7 +8,8 @@ from attncalc.messages import InputError, Message
 if TYPE_CHECKING:
     from attncalc.engine.architecture import Architecture
 
-_DTYPES = ("float64", "float32", "float16", "bfloat16", "float8", "int8")
+_DTYPES = ("float64", "float32", "float16", "bfloat16", "float8", "int8", "int4")
+_FOR_THE_REST = _DTYPES[:4]  # beside a quantisation, these are the type of what it leaves
 _SHORT = {
     "fp64": "float64",
     "fp32": "float32",
@@ -19,7 +20,8 @@ _SHORT = {
 }
 _BIASES = ("qkv", "o", "ffn")
 _WIDEST = 1_000_000
-_OF_LENGTH = ("--window", "--batch", "--causal", "--no-causal")  # they change no parameter
+_OF_LENGTH = ("--window", "--batch", "--causal", "--no-causal", "--cache-dtype")
+_ANY_LENGTH = 1 << 40  # it stands in for n, and is past every window
 
 
 def _architecture(d_model: int, heads: int, sizes: dict[str, Any]) -> "Architecture":
@@ -52,6 +54,26 @@ def _architecture(d_model: int, heads: int, sizes: dict[str, Any]) -> "Architect
     )
 
 
+def _with_stand_ins(
+    d_model: int | None, heads: int | None, sizes: dict[str, Any]
+) -> tuple["Architecture", set[str]]:
+    """For formulas, with the symbols whose sizes are not given."""
+    d_head = sizes["d_head"]
+    given = {"d_model": d_model, "h": heads, "d_ff": sizes["d_ff"]}
+    given["d_k"] = d_head or (d_model and heads)
+    stand_ins = {"d_ff": sizes["d_ff"] or 1, "d_head": d_head if given["d_k"] else 1}
+    model = _architecture(d_model or 1, heads or 2 * (sizes["kv_heads"] or 1), sizes | stand_ins)
+    return model, {symbol for symbol, size in given.items() if not size}
+
+
+def _masked(model: "Architecture", causal: bool | None, window: int | None) -> "Architecture":
+    options = model.options if causal is None else model.options._replace(causal=causal)
+    if not window:
+        return model._replace(options=options)
+    options = options._replace(window=(window - 1, None if causal is False else 0))
+    return model._replace(options=options, options_of=None, windows_are_chunks=False)
+
+
 def command(
     ctx: typer.Context,
     file: o.File = None,
@@ -73,9 +95,11 @@ def command(
     window: Annotated[o.Whole, o.length("--window")] = None,
     batch: Annotated[o.Whole, o.whole("--batch")] = None,
     dtype: Annotated[o.Text, o.one_of("--dtype", _DTYPES, " ".join(_SHORT))] = None,
+    cache_dtype: Annotated[o.Text, o.one_of("--cache-dtype", _DTYPES, " ".join(_SHORT))] = None,
     causal: o.Causal = None,
     settings: o.Settings = None,
     explain: Annotated[bool, o.flag("--explain")] = False,
+    formulas: Annotated[bool, o.flag("--formulas")] = False,
     format_name: o.TextFormat = None,
     as_json: o.Json = False,
     output: o.OutputFile = None,
@@ -85,8 +109,8 @@ def command(
 ) -> None:
     from attncalc.cli import inputs
     from attncalc.cli.destination import Destination
-    from attncalc.cost.counting import Cost
-    from attncalc.cost.report import cost_output
+    from attncalc.cost.counting import Cost, Storage
+    from attncalc.cost.report import Report
     from attncalc.reading.context import Context
     from attncalc.reading.loading import load
     from attncalc.reading.syntax.tree import Entries
@@ -111,28 +135,32 @@ def command(
         "bias": bias,
         "biases": biases,
     }
-    o.require("--d-model", d_model, **sizes)
-    o.require("--d-model", d_model or model, window=window)
-    dtype, whole = _SHORT.get(dtype or "", dtype), None
+    has_sizes = bool(d_model or (formulas and not sources))
+    o.require("--d-model", has_sizes, **sizes)
+    o.require("--d-model", has_sizes or model, window=window)
+    dtype, cache_dtype = (_SHORT.get(name or "", name) for name in (dtype, cache_dtype))
+    whole, quantized, unknown = None, None, set[str]()
     caveats: list[Message] = []
+    compared_dtype = "bfloat16" if has_sizes and not dtype and not cache_dtype else None
     if model:
         from attncalc.models.description import describe
 
-        whole, stored_as, files, caveats = describe(model)
+        as_stored = not formulas and dtype in (None, *_FOR_THE_REST)
+        whole, stored_as, quantized, files, caveats = describe(model, as_stored)
         context.files += files
-        dtype = dtype or (stored_as if stored_as in _DTYPES else "float32")
+        unstated = "bfloat16" if quantized else "float32"
+        dtype = dtype or (stored_as if stored_as in _DTYPES else unstated)
+    elif formulas and has_sizes:
+        whole, unknown = _with_stand_ins(d_model, heads, sizes)
     elif d_model:
         whole = _architecture(d_model, heads or 1, sizes)
+    storage = Storage(dtype or "float64", cache_dtype or dtype or "float64", quantized)
     if whole:
         if whole.decoder and window:
             raise InputError("cli.clash", first=f"--model {model}", second="--window")
-        options = whole.options if causal is None else whole.options._replace(causal=causal)
-        whole = whole._replace(options=options)
-        if window:
-            whole = whole._replace(
-                options=options._replace(window=(window - 1, None)), options_of=None
-            )
-        cost = Cost(whole, dtype or "float64", tokens, batch or 1)
+        if formulas and not tokens:
+            tokens, unknown = _ANY_LENGTH, unknown | {"n", "m"}
+        cost = Cost(_masked(whole, causal, window), storage, tokens, batch or 1)
     else:
         try:
             root = inputs.tree_of(file, context, "cost", terminal)
@@ -143,13 +171,24 @@ def command(
         if isinstance(root, Entries) and root.get("model_type"):
             raise InputError("cost.is-model", path=file)
         problem = load(root, context, o.overrides(settings, heads=heads, causal=causal)).problem
-        cost = Cost(problem, dtype or "float64", tokens)
+        cost = Cost(problem, storage, tokens)
+        caveats += [Message("cost.mask-left-out")] * (cost.ignores_a_mask and not formulas)
     if bias:
         terminal.ignore_typed(["--biases"], "cli.beside", other="--bias")
     if whole:
         terminal.ignore_typed(["--encoding", "--set"], "cli.without-file")
     if not cost.has_length:
         terminal.ignore_typed(_OF_LENGTH, "cli.without", needed="--tokens")
+    if formulas:
+        terminal.ignore_typed(
+            ["--explain", "--dtype", "--cache-dtype"], "cli.beside", other="--formulas"
+        )
     destination.protect(context.files)
     terminal.warn([*context.warnings, *caveats])
-    destination.send(cost_output(cost, terminal.language, explain, caveats, model or ""))
+    title, language = model or cost.problem.title, terminal.language
+    if formulas:
+        from attncalc.cost.formulas import Formulas
+
+        destination.send(Formulas(cost, unknown).output(language, caveats, title))
+    else:
+        destination.send(Report(cost, language, caveats, title, compared_dtype).output(explain))

@@ -5,6 +5,7 @@ from typing import Any
 from attncalc.messages import InputError, Message, Place
 from attncalc.models.checkpoint import Settings
 from attncalc.models.families import bert, gpt, llama, t5
+from attncalc.models.families.counted import COUNTED
 from attncalc.models.families.family import Family
 
 FAMILIES = {
@@ -21,6 +22,7 @@ FAMILIES = {
     "gemma2": llama.GEMMA2,
     "t5": t5.T5,
 }
+TEXT_TYPES = {"gemma3": "gemma3_text", "llama4": "llama4_text", "mistral3": "mistral"}
 
 
 def read_config(
@@ -29,7 +31,10 @@ def read_config(
     """The family that a config.json names, and the settings as that family reads them."""
     kind = str(values.get("model_type"))
     if kind not in FAMILIES:
-        raise InputError("model.family", Place(file), kind=kind, known=", ".join(FAMILIES))
+        error = InputError("model.family", Place(file), kind=kind, known=", ".join(FAMILIES))
+        raise (
+            error.suggest("model.only-counted") if kind in COUNTED or kind in TEXT_TYPES else error
+        )
     settings = Settings(values, file, FAMILIES[kind].aliases)
     for name in ("auto_map", "pruned_heads"):
         settings.require(name)

@@ -38,6 +38,8 @@ class Family(NamedTuple):
     rope: Callable[[Settings, int], Rope] | None = None
     aliases: Mapping[str, str] = {}  # its config's `attribute_map`, by the family's own names
     shared_embeddings: tuple[str, ...] = ()  # names under which any stack's embeddings may be kept
+    # For a family that is only counted: each setting that it reads, with `transformers`' default.
+    defaults: Mapping[str, object] = {}
 
 
 def activation(settings: Settings, name: str, default: str) -> str:

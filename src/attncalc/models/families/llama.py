@@ -33,7 +33,7 @@ _GEMMA2 = {
 }
 
 
-def _like_llama(settings: Settings, biases: tuple[str, ...] = ()) -> Architecture:
+def like_llama(settings: Settings, biases: tuple[str, ...] = ()) -> Architecture:
     width, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
     kv_heads = settings.count("num_key_value_heads", heads)
     d_head = settings.count("head_dim", width // heads)
@@ -62,29 +62,33 @@ def _rope(settings: Settings, d_head: int) -> Rope:
     return rope(settings, d_head, settings.positive("rope_theta", 10000))
 
 
-def _attention_biases(settings: Settings) -> tuple[str, ...]:
+def attention_biases(settings: Settings) -> tuple[str, ...]:
     return ("qkv", "o") if settings.flag("attention_bias") else ()
 
 
-def _with_windows(
-    model: Architecture, settings: Settings, slides: Callable[[int], bool]
+def with_windows(
+    model: Architecture,
+    settings: Settings,
+    slides: Callable[[int], bool],
+    size: str = "sliding_window",
+    layer_type: str = "sliding_attention",
 ) -> Architecture:
     """`slides` says which layers have the window, unless `layer_types` does."""
     chosen = [slides(index) for index in range(model.layers)]
     if (types := settings.values.get("layer_types")) is not None:
-        known = ("sliding_attention", "full_attention")
+        known = (layer_type, "full_attention")
         if (
             not isinstance(types, list)
             or len(types) != model.layers
             or any(t not in known for t in types)
         ):
             raise settings.unhandled("layer_types")
-        chosen = [kind == "sliding_attention" for kind in types]
-    if not any(chosen) or settings.values.get("sliding_window") is None:
+        chosen = [kind == layer_type for kind in types]
+    if not any(chosen) or settings.values.get(size) is None:
         return model
     if not model.options.causal:
         raise settings.unhandled("is_causal")
-    window = (settings.count("sliding_window") - 1, None)
+    window = (settings.count(size) - 1, None)
     if all(chosen):
         return model._replace(options=model.options._replace(window=window))
     return model._replace(
@@ -96,23 +100,23 @@ def _with_windows(
 
 def _llama(settings: Settings) -> Architecture:
     settings.require("sliding_window")
-    biases = _attention_biases(settings)
+    biases = attention_biases(settings)
     if settings.flag("mlp_bias"):
         biases += ("ffn",)
-    return _like_llama(settings.over(_LLAMA), biases)
+    return like_llama(settings.over(_LLAMA), biases)
 
 
 def _mistral(settings: Settings) -> Architecture:
     settings = settings.over(_MISTRAL)
-    return _with_windows(_like_llama(settings), settings, lambda index: True)
+    return with_windows(like_llama(settings), settings, lambda index: True)
 
 
 def _qwen(settings: Settings, biases: tuple[str, ...]) -> Architecture:
-    model = _like_llama(settings, biases)
+    model = like_llama(settings, biases)
     if not settings.flag("use_sliding_window"):
         return model
     first = settings.count("max_window_layers", 28, least=0)
-    return _with_windows(model, settings, lambda index: index >= first)
+    return with_windows(model, settings, lambda index: index >= first)
 
 
 def _qwen2(settings: Settings) -> Architecture:
@@ -120,14 +124,14 @@ def _qwen2(settings: Settings) -> Architecture:
 
 
 def _qwen3(settings: Settings) -> Architecture:
-    model = _qwen(settings.over(_QWEN2 | {"head_dim": 128}), _attention_biases(settings))
+    model = _qwen(settings.over(_QWEN2 | {"head_dim": 128}), attention_biases(settings))
     return model._replace(qk_norm=True)
 
 
 def _gemma2(settings: Settings) -> Architecture:
     settings = settings.over(_GEMMA2)
     settings.require("use_bidirectional_attention", False)
-    model = _like_llama(settings, _attention_biases(settings))
+    model = like_llama(settings, attention_biases(settings))
     divisor = settings.positive("query_pre_attn_scalar", 256)
     of_scores, of_logits = (
         None if settings.values[name] is None else settings.positive(name)
@@ -142,10 +146,10 @@ def _gemma2(settings: Settings) -> Architecture:
             scale="auto" if divisor == model.d_head else divisor**-0.5, softcap=of_scores
         ),
     )
-    return _with_windows(model, settings, lambda index: index % 2 == 0)
+    return with_windows(model, settings, lambda index: index % 2 == 0)
 
 
-_NAMES = Names(
+NAMES = Names(
     "layers.{}.",
     {
         "norm1": "input_layernorm",
@@ -165,13 +169,13 @@ _GEMMA2_NORMS = {
 }
 _CONTEXT = "max_position_embeddings"
 
-LLAMA = Family(_llama, _NAMES, (_CONTEXT, 2048), rope=_rope)
-MISTRAL = Family(_mistral, _NAMES, (_CONTEXT, 131072), rope=_rope)
-QWEN2 = Family(_qwen2, _NAMES, (_CONTEXT, 32768), rope=_rope)
-QWEN3 = Family(_qwen3, _NAMES, (_CONTEXT, 32768), rope=_rope)
+LLAMA = Family(_llama, NAMES, (_CONTEXT, 2048), rope=_rope)
+MISTRAL = Family(_mistral, NAMES, (_CONTEXT, 131072), rope=_rope)
+QWEN2 = Family(_qwen2, NAMES, (_CONTEXT, 32768), rope=_rope)
+QWEN3 = Family(_qwen3, NAMES, (_CONTEXT, 32768), rope=_rope)
 GEMMA2 = Family(
     _gemma2,
-    _NAMES._replace(in_layer={**_NAMES.in_layer, **_GEMMA2_NORMS}),
+    NAMES._replace(in_layer={**NAMES.in_layer, **_GEMMA2_NORMS}),
     (_CONTEXT, 8192),
     gain_offset=1,
     rope=_rope,

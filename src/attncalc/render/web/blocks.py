@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from html import escape
 from itertools import repeat
 
@@ -91,11 +92,12 @@ def _figure(matrix: Matrix, anchor: str, has_fields: bool) -> str:
 def _words_table(table: Table) -> str:
     kinds = ["" if i in table.numeric else ' class="words"' for i in range(len(table.header))]
 
-    def cells(tag: str, texts: list[str]) -> str:
+    def cells(tag: str, texts: Iterable[str]) -> str:
         pairs = zip(kinds, texts, strict=True)
-        return "".join(f"<{tag}{kind}>{safe(text)}</{tag}>" for kind, text in pairs)
+        return "".join(f"<{tag}{kind}>{text}</{tag}>" for kind, text in pairs)
 
-    return _table(table.name, cells("th", table.header), [cells("td", row) for row in table.rows])
+    rows = [cells("td", map(line_html, table.lines(row))) for row in table.rows]
+    return _table(table.name, cells("th", map(safe, table.header)), rows)
 
 
 def block_html(block: Block, anchor: str = "", has_fields: bool = False) -> str:

@@ -1,0 +1,115 @@
+"""The families that are only counted, against `transformers`' parameters, caches and FLOPs."""
+
+import json
+import random
+
+import pytest
+import torch
+import transformers
+from support import cli
+from torch.utils.flop_counter import FlopCounterMode
+
+from attncalc.models.families.counted import COUNTED
+
+NO_TOKENS = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"))
+
+
+def counted(folder, settings, *options):
+    (folder / "config.json").write_text(json.dumps(settings))
+    return cli("cost", "--model", folder, *options, "--json").json
+
+
+def built(folder, maker=transformers.AutoModelForCausalLM, **options):
+    return maker.from_config(transformers.AutoConfig.from_pretrained(folder), **options)
+
+
+def small(family, seed):
+    dice = random.Random(seed)
+    number, flag = dice.randint, lambda: dice.random() < 0.5
+    layers, kv_heads, window = number(1, 7), number(1, 2), number(2, 9)
+    heads, some_layers = kv_heads * number(1, 3), [n for n in range(layers) if flag()]
+    experts = {"num_local_experts": number(3, 5), "num_experts_per_tok": number(1, 3)}
+    head = {"head_dim": 2 * number(1, 4), "attention_bias": flag()}
+    own = {
+        "mixtral": experts | {"sliding_window": dice.choice([None, window])},
+        "deepseek_v3": {
+            **{"n_routed_experts": 4, "num_experts_per_tok": number(1, 3), "n_group": 1},
+            **{"topk_group": 1, "n_shared_experts": number(1, 2), "attention_bias": flag()},
+            **{"moe_intermediate_size": number(2, 9), "first_k_dense_replace": number(0, 3)},
+            **{"q_lora_rank": dice.choice([None, 5]), "kv_lora_rank": number(2, 9)},
+            **{"qk_rope_head_dim": 4, "qk_nope_head_dim": number(2, 6), "v_head_dim": number(2, 6)},
+            "num_key_value_heads": heads,
+        },
+        "qwen3_moe": {
+            **{"num_experts": 4, "num_experts_per_tok": number(1, 3), "moe_intermediate_size": 6},
+            **{"decoder_sparse_step": number(1, 2), "mlp_only_layers": some_layers},
+            **{"use_sliding_window": flag(), "sliding_window": window, **head},
+        },
+        "gemma3_text": head | {"sliding_window": window, "sliding_window_pattern": number(1, 4)},
+        "gpt_oss": experts | head | {"sliding_window": window},
+        "phi3": {"sliding_window": dice.choice([None, window])},
+        "llama4_text": {
+            **(experts | head),
+            **{"interleave_moe_layer_step": number(1, 3), "attention_chunk_size": window},
+            **{"moe_layers": dice.choice([None, some_layers]), "intermediate_size_mlp": 11},
+            "no_rope_layer_interval": number(1, 4),
+        },
+    }[family]
+    sizes = {"hidden_size": 4 * heads, "intermediate_size": number(3, 20), "vocab_size": 13}
+    sizes |= {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
+    sizes |= {"num_hidden_layers": layers, "tie_word_embeddings": flag()}
+    return {"model_type": family, **NO_TOKENS, **sizes, **own}
+
+
+@pytest.mark.parametrize("family", COUNTED)
+def test_the_published_size(tmp_path, family):
+    bare = counted(tmp_path, {"model_type": family}, "--tokens", "16k")
+    with torch.device("meta"):
+        model = built(tmp_path)
+    assert bare["parameters"] == model.num_parameters()
+    saved = counted(tmp_path, model.config.to_dict(), "--tokens", "16k")
+    assert saved == bare
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("family", COUNTED)
+def test_a_random_small_model(tmp_path, family, seed):
+    settings, tokens = small(family, seed), 6
+    ours = counted(tmp_path, settings, "--tokens", tokens)
+    model = built(tmp_path, attn_implementation="eager", experts_implementation="eager")
+    assert ours["parameters"] == model.num_parameters()
+    routed = sum(p.numel() for name, p in model.named_parameters() if ".experts." in name)
+    total = settings.get("num_local_experts", 4)
+    idle = routed // total * (total - settings.get("num_experts_per_tok", total))
+    assert ours["active_parameters"] == ours["parameters"] - idle
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        result = model(torch.arange(tokens)[None], use_cache=True, output_attentions=True)
+    if family != "llama4_text":  # whose own code runs every expert on every token
+        by_module = counter.get_flop_counts()
+        angles = sum(sum(n.values()) for name, n in by_module.items() if "rotary" in name)
+        assert ours["flops"] == counter.get_total_flops() - angles
+    config = model.config
+    if family == "deepseek_v3":  # (d_c + d_h^R) l, in Table 1 of the DeepSeek-V2 paper
+        kept = tokens * (config.kv_lora_rank + config.qk_rope_head_dim) * config.num_hidden_layers
+        each_cell = config.qk_head_dim + config.v_head_dim
+    else:
+        kept, each_cell = 0, 2 * result.past_key_values.layers[0].keys.shape[-1]
+        for layer in result.past_key_values.layers:
+            _, heads, length, width = layer.keys.shape
+            # Between steps it holds one key less than its window, and the new one fills it.
+            kept += 2 * heads * width * min(tokens, length + layer.is_sliding)
+    assert ours["kv_cache_bytes"] == 4 * kept
+    hidden = sum(int((weights == 0).sum()) for weights in result.attentions)
+    assert ours["flops"] - ours["flops_visible"] == 2 * hidden * each_cell
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+@pytest.mark.parametrize("outer", ["gemma3", "llama4", "mistral3"])
+def test_a_text_model_inside_a_larger_one(tmp_path, outer, is_tied):
+    settings = transformers.AutoConfig.for_model(outer, tie_word_embeddings=is_tied).to_dict()
+    ours = counted(tmp_path, settings)
+    with torch.device("meta"):
+        model = built(tmp_path, transformers.AutoModelForImageTextToText)
+    of_text = (p for name, p in model.named_parameters() if "language" in name or "lm_head" in name)
+    assert ours["parameters"] == sum(p.numel() for p in of_text)
+    assert "vision_config" in cli("cost", "--model", tmp_path).err
