@@ -243,6 +243,13 @@ def documents():
         process(ATTNCALC, "run", SENTENCE),
     )
     report("cost, 126 layers of 128 heads", cost, "attncalc run", run, 2)
+    Path("deepseek.json").write_text('{"model_type": "deepseek_v3"}')
+    line = (ATTNCALC, "cost", "--model", "deepseek.json", "--tokens", "4096")
+    table, as_json, again = in_turns(
+        7, process(*line), process(*line, "--json"), process(ATTNCALC, "run", SENTENCE)
+    )
+    report("cost, DeepSeek-V3", table, "attncalc run", again, 1.5)
+    report("cost, DeepSeek-V3, every step as JSON", as_json, "attncalc run", again, 1.5)
     report("HTML page, 60 tokens of 8", page, "attncalc run", run, 4)
 
 

@@ -16,6 +16,7 @@ from attncalc.engine.problem import (
     Norm,
     Problem,
     Projection,
+    Sampling,
     Unembed,
 )
 from attncalc.reading.keys import FORMAT, ROPE_SCALINGS, SCALAR_OPTIONS, SCORE_KEYS
@@ -86,6 +87,7 @@ def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
             keys[name] = _per_head(stack)
     if part.sinks is not None:
         keys["sinks"] = listed(part.sinks)
+    keys |= _sampling(part.sampling)
     if part.dropout:
         p, keep, seed = part.dropout
         keys["dropout"] = {
@@ -93,6 +95,10 @@ def _attention(part: Attention, residual: bool = False) -> dict[str, Any]:
             **({"seed": seed} if keep is None else {"keep": _per_head(keep)}),
         }
     return keys
+
+
+def _sampling(sampling: Sampling | None) -> dict[str, Any]:
+    return {name: value for name, value in (sampling or Sampling())._asdict().items() if value}
 
 
 def _feed_forward(part: FeedForward) -> dict[str, Any]:
@@ -128,12 +134,14 @@ def _layer(layer: Layer) -> dict[str, Any]:
 
 
 def _unembed(unembed: Unembed) -> dict[str, Any]:
-    (weight, bias), words, norm, is_tied = unembed
+    (weight, bias), words, norm, is_tied, temperature, sampling = unembed
     keys = {
         "w": "tied" if is_tied else listed(weight),
         "b": None if bias is None else listed(bias),
         "vocabulary": None if is_tied else list(words),
         "norm": norm and _norms(norm),
+        "temperature": None if temperature == 1 else temperature,
+        **_sampling(sampling),
     }
     return {name: value for name, value in keys.items() if value}
 

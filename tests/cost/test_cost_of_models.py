@@ -121,6 +121,7 @@ def test_a_packing_that_is_not_understood_is_named_and_not_counted(folder):
         ("deepseek_v3", "moe_layer_freq", 2),
         ("deepseek_v3", "index_head_dim", 128),
         ("qwen3_moe", "shared_expert_intermediate_size", 512),
+        ("phi3", "num_hidden_layers", 10**12),
         ("phi3", "lm_head_bias", True),
         ("mixtral", "num_experts_per_tok", 9),
         ("llama4_text", "moe_layers", "all"),

@@ -31,17 +31,18 @@ CLASSES = {
 }
 OPS = sorted(CLASSES - {base for c in CLASSES for base in c.__bases__}, key=lambda op: op.__name__)
 RARE = {"x": [[1, 2]], "layers": 2, "positions": "sinusoidal", "normalize": "sum"}
+CUT = {"x": [[1, 2]], "unembed": {"w": [[1, 0, 2], [0, 1, 1]], "top_k": 2, "top_p": 0.9}}
 
 
 @pytest.fixture(scope="module")
 def samples():
     """A step of each op, with its problem and its trace."""
     found = {}
-    every = [RARE, *map(random_problem, range(40)), *map(random_block, range(20))]
+    every = [RARE, CUT, *map(random_problem, range(40)), *map(random_block, range(20))]
     for seed, keys in enumerate(every):
         problem = load(from_python(with_objective(keys, seed), "problem"), Context()).problem
         plan = with_averages(with_every_extra(problem, build(problem), 0))
-        if problem.objective.loss and seed > 40:
+        if problem.objective.loss and seed > 41:
             plan = plan.replacing(train(problem, 1, 1e-3, Arithmetic(), print).first_step.plan)
         last = evaluate(plan, Arithmetic()).values[plan.last.id]
         for variant in (plan, plan.edited({plan.last.id: last})):
@@ -69,8 +70,9 @@ def test_an_op_is_complete(samples, op, language):
 
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.__name__)
 def test_a_forward_op_has_a_derivative_rule(op):
-    # A piped value takes the rule of the op that it replaces; the mean of the heads feeds nothing.
-    is_aside = op.__name__ in ("Edited", "Average")
+    # A piped value takes the rule of the op that it replaces; the mean of the heads feeds nothing;
+    # a token is chosen after all learning.
+    is_aside = op.__name__ in ("Edited", "Average", "Sample")
     is_forward = op.__module__.rpartition(".")[2] not in ("gradients", "losses", "probes")
     assert (op in RULES) == (is_forward and not is_aside)
 

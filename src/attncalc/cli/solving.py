@@ -26,7 +26,7 @@ def _warn_of_unused_options(solution: Solution, destination: Destination) -> Non
         terminal.ignore_typed(_OF_SCORES, "cli.before-weights")
     if form.pictured and form.is_picture and any(step.op.normalizes for step in solution.shown):
         for name in solution.view.steps:
-            if not name.lower().endswith(("weights", "dropped", "probabilities")):
+            if not name.lower().endswith(("weights", "dropped", "probabilities", "sampling")):
                 terminal.ignore(f"--step {name}", "cli.to-format", name=form.name)
 
 

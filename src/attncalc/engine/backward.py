@@ -129,6 +129,8 @@ class _Pass:
         )
 
     def _hand_back(self, step: Step) -> None:
+        if step.kind is kinds.SAMPLING:
+            raise InputError("solve.through-sampling")
         own = self.steps[-1]
         widths = [self.plan[key].columns.size for key in step.inputs]
         parameters = {parameter.symbol: parameter for parameter in step.op.parameters()}
@@ -181,4 +183,10 @@ class _Pass:
 
 
 def backward(problem: Problem, plan: Plan) -> Backward:
-    return _Pass(problem, plan).run()
+    if not problem.unembed or not problem.unembed.sampling:
+        return _Pass(problem, plan).run()
+    # A model learns from all of its probabilities. The cut is for choosing a token, after that.
+    learned = _Pass(problem, plan.leading_to(plan.last.inputs)).run()
+    return learned._replace(
+        plan=Plan([*plan, *(s for s in learned.plan if s.id not in plan)], plan.result)
+    )

@@ -11,6 +11,7 @@ from attncalc.engine.ops.base import Op
 from attncalc.engine.ops.copies import Columns, Concatenate, Given, Same
 from attncalc.engine.ops.linear import Add, Additive, Average, Dot, Mix, Project
 from attncalc.engine.ops.norms import Standardize, Unit
+from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.plan import Axis, Factors, Plan, Step
 from attncalc.engine.problem import (
     NO_ATTENTION,
@@ -22,6 +23,7 @@ from attncalc.engine.problem import (
     Problem,
     Projection,
     Routing,
+    Sampling,
     Unembed,
     of_head,
 )
@@ -166,7 +168,16 @@ def _experts(scope: _Scope, expert: FeedForward, routing: Routing, x: Step) -> S
 def _unembedded(scope: _Scope, unembed: Unembed, x: Step) -> Step:
     x = scope.add(kinds.FINAL_NORM, Standardize(unembed.norm), x) if unembed.norm else x
     logits = scope.project(kinds.LOGITS, x, unembed.projection, "U")
-    return scope.add(kinds.PROBABILITIES, weights.Softmax(), logits)  # -> [n, vocabulary]
+    if unembed.temperature != 1:
+        logits = scope.add(kinds.TEMPERED_LOGITS, scores.Divide(unembed.temperature), logits)
+    probabilities = scope.add(kinds.PROBABILITIES, weights.Softmax(), logits)  # [n, vocabulary]
+    return _sampled(scope, unembed.sampling, probabilities)
+
+
+def _sampled(scope: _Scope, sampling: Sampling | None, probabilities: Step) -> Step:
+    if not sampling:
+        return probabilities
+    return scope.add(kinds.SAMPLING, Sample(*sampling), probabilities)
 
 
 def with_averages(plan: Plan) -> Plan:
@@ -234,7 +245,8 @@ def _head(scope: _Scope, shared: Qkv) -> Step:
         joined = scope.add(kinds.K_JOINED, Concatenate(), *parts, columns=qkv[kinds.Q].columns)
         qkv = qkv | {kinds.K: joined}
     given = "weights" in scope.problem.inputs
-    a = _dropped(scope, scope.given(kinds.WEIGHTS) if given else _weights(scope, qkv))  # [n, m]
+    a = scope.given(kinds.WEIGHTS) if given else _weights(scope, qkv)  # [n, m]
+    a = _dropped(scope, _sampled(scope, scope.part.sampling, a))
     v = qkv.get(kinds.V)  # [m, d_v]
     return scope.add(kinds.CONTEXT, Mix(), a, v, columns=v.columns) if v else a  # -> [n, d_v]
 

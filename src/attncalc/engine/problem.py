@@ -47,6 +47,11 @@ class RelativeBias(NamedTuple):
     max_distance: int = 128
 
 
+class Sampling(NamedTuple):
+    top_k: int | None = None
+    top_p: float | None = None
+
+
 class Latent(NamedTuple):
     """Queries, keys and values are projected from narrow vectors, and only those are cached."""
 
@@ -77,6 +82,7 @@ class Attention(NamedTuple):
     keep: Array | None = None  # [heads or 1, queries or 1, keys]
     normalize: str = "softmax"
     sinks: Array | None = None  # [heads or 1]
+    sampling: Sampling | None = None
     dropout: Dropout | None = None
     heads_stated: bool = False  # `heads: 1` is a multi-head problem of one head
     scope: str = ""  # starts its steps' ids; empty for a layer's first attention
@@ -126,6 +132,8 @@ class Unembed(NamedTuple):
     vocabulary: tuple[str, ...] = ()
     norm: Norm | None = None
     tied: bool = False  # the weight's columns are the words' vectors, and x is some of them
+    temperature: float = 1.0
+    sampling: Sampling | None = None
 
 
 class Objective(NamedTuple):

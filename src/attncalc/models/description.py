@@ -10,6 +10,7 @@ from attncalc.models.families import FAMILIES, TEXT_TYPES, read_config
 from attncalc.models.families.counted import COUNTED
 from attncalc.models.families.family import Family
 from attncalc.models.store import Store, read_json
+from attncalc.reading import limits
 
 # As `transformers`, early compressed-tensors and MLX name it.
 _QUANTIZATION_KEYS = ("quantization_config", "compression_config", "quantization")
@@ -93,6 +94,9 @@ def describe(name: str, as_stored: bool = True) -> Description:
     caveats: list[Message] = []
     values = _text_model(values, file, caveats)
     family, settings = _read(values, file, caveats)
+    for key in ("num_hidden_layers", "num_attention_heads"):
+        if settings.count(key, 1) > limits.COUNTED:
+            raise InputError("cost.too-many", settings.place, name=key, limit=f"{limits.COUNTED:,}")
     model = family.architecture(settings)
     # `transformers` 5 saves every T5 as tied. Those that were not are those that do not scale.
     if model.decoder and model.tied and not settings.flag("scale_decoder_outputs", True):

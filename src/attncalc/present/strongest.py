@@ -38,8 +38,28 @@ def _strongest(step: Step, solution: Solution, display: Display, notation: Notat
     return joined(words(", "), links + [words("…")] * (len(rows) > _NAMED))
 
 
+def _choices(step: Step, solution: Solution, display: Display, notation: Notation) -> list[Block]:
+    """What the last row, which has seen the whole text, may still choose."""
+    row, values = solution.rows(step)[-1], solution.matrix(step)[-1]
+    kept = [key for key in np.argsort(-floats(values), kind="stable") if values[key] > 0]
+    names = [
+        (
+            *notation.name(step.columns, key),
+            *words(f" ({shown(values[key], display.places, display.figures)})"),
+        )
+        for key in kept[:_NAMED]
+    ]
+    choices = joined(words(", "), names + [words("…")] * (len(kept) > _NAMED))
+    key = "steps.choices-after" if step.shape[0] > 1 else "steps.choices"
+    line = display.language.say(key, token=notation.name(step.rows, row), choices=choices)
+    return [Paragraph(line)] if kept else []
+
+
 def closing_lines(solution: Solution, display: Display, notation: Notation) -> Iterator[Block]:
     if solution.view.goes_back or solution.view.command == "train":
+        return
+    if solution.result[0].kind is kinds.SAMPLING and len(solution.result) == 1:
+        yield from _choices(solution.result[0], solution, display, notation)
         return
     layer = solution.result[0].layer
     shares = [step for step in solution.trace.plan.of_kind(kinds.WEIGHTS) if step.layer == layer]

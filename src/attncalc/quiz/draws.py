@@ -9,6 +9,7 @@ import numpy as np
 
 from attncalc.engine import HIDDEN, Arithmetic, Plan, Step, build, evaluate, kinds
 from attncalc.engine.backward import backward
+from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.problem import (
     Array,
     Attention,
@@ -18,6 +19,8 @@ from attncalc.engine.problem import (
     Objective,
     Problem,
     Projection,
+    Sampling,
+    Unembed,
 )
 from attncalc.locales import Language
 from attncalc.marking import Marker, Options, common_mistake, steps_to_work
@@ -29,6 +32,8 @@ D_K = 4  # a square, so the scale is a whole number
 SATURATED = 0.9
 _TELLING = 0.1  # how far a mistake must move the last answer: well beyond two-decimal rounding
 _LARGEST = 12
+_CLEAR = 0.02  # between two probabilities, and between a running sum and p
+_WORDS = ("cat", "dog", "bird", "fish", "fox", "owl")
 _MOST_CELLS = 2000  # nobody works more than this by hand
 # A draw in which one of these would not show is rejected. A change here changes what seeds give.
 _MUST_SHOW = (
@@ -55,6 +60,9 @@ _MUST_SHOW = (
     "kv-head-order",
     "scaled-anyway",
     "no-temperature",
+    "not-renormalised",
+    "crossing-token-dropped",
+    "temperature-on-probabilities",
 )
 _DRAWS = 5000  # the rarest topic needs about 60
 
@@ -75,10 +83,13 @@ class Dice:
         # Only random() is promised to stay the same in later versions of Python.
         return int(self._random.random() * count)
 
+    def one_of(self, values: tuple[float, ...]) -> float:
+        return values[self.below(len(values))]
+
     def matrix(
-        self, rows: int, columns: int, values: tuple[int, ...] = (0, 0, 1, 1, 1, -1, 2)
+        self, rows: int, columns: int, values: tuple[float, ...] = (0, 0, 1, 1, 1, -1, 2)
     ) -> Array:
-        cells = [values[self.below(len(values))] for _ in range(rows * columns)]
+        cells = [self.one_of(values) for _ in range(rows * columns)]
         return np.array(cells, dtype=np.float64).reshape(rows, columns)
 
     def values(self, rows: int, columns: int) -> Array:
@@ -129,6 +140,23 @@ def _block(dice: Dice, attention: Attention) -> Layer:
     return Layer((attention, FeedForward(first, second)), True, (Norm(), Norm()))
 
 
+def _next_token(dice: Dice, problem: Problem) -> Problem:
+    words = _WORDS[: dice.tokens + 2]
+    sampling = Sampling(len(words) - 1, dice.one_of((0.7, 0.75, 0.8, 0.85, 0.9)))
+    weights = Projection(dice.matrix(2, len(words), (-1, 0, 0.5, 1, 1.5, 2)))
+    unembed = Unembed(weights, words, temperature=dice.one_of((0.5, 2)), sampling=sampling)
+    return problem._replace(unembed=unembed)
+
+
+def _is_cut_clearly(step: Step, probabilities: Array) -> bool:
+    """No rounding moves the cut or makes a tie, and both top-k and top-p take part."""
+    assert isinstance(step.op, Sample) and step.op.top_p
+    cut, ordered = step.op.cut(Arithmetic(), probabilities), np.sort(probabilities[0])
+    sums = step.op.sums_before(cut.shares, cut.ranks)
+    is_clear = min(ordered[0], *np.diff(ordered), *np.abs(sums[0] - step.op.top_p)) > _CLEAR
+    return bool(is_clear and 1 < cut.kept.sum() < cut.in_top_k.sum())
+
+
 class Topic(NamedTuple):
     draw: Callable[[Dice], tuple[dict[str, Array], Attention]]
     last: str | None = None  # the last step asked for, if the problem goes further
@@ -136,6 +164,7 @@ class Topic(NamedTuple):
     harmless: tuple[str, ...] = ()  # mistakes that change nothing in this topic
     layer: Callable[[Dice, Attention], Layer] = lambda dice, attention: Layer((attention,))
     goes_back: bool = False
+    finish: Callable[[Dice, Problem], Problem] = lambda dice, problem: problem
 
 
 TOPICS = {
@@ -163,6 +192,11 @@ TOPICS = {
     "backward": Topic(
         lambda dice: (dice.given(dice.tokens, dice.tokens), Attention()), goes_back=True
     ),
+    "sampling": Topic(
+        lambda dice: ({"x": dice.matrix(1, 2, (1, 1, 2, -1))}, Attention()),
+        layer=lambda dice, attention: Layer(()),
+        finish=_next_token,
+    ),
 }
 
 
@@ -188,6 +222,8 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
         if step.name.endswith("residual") and matrix.std(axis=1).min() < 0.7:
             return False  # a norm would magnify the rounding
         if step.kind is kinds.FFN_HIDDEN and not matrix.min() < -0.5 < 0.5 < matrix.max():
+            return False
+        if step.kind is kinds.SAMPLING and not _is_cut_clearly(step, values[step.inputs[0]]):
             return False
         if step.kind is kinds.WEIGHTS:
             rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
@@ -240,7 +276,7 @@ def draw(
             positions=topic.positions,
             position_base=100.0 if topic.positions else Problem._field_defaults["position_base"],
         )
-        plan = build(problem)
+        plan = build(problem := topic.finish(dice, problem))
         plan = plan.leading_to([topic.last or plan.last.id])
         values = evaluate(plan, Arithmetic()).values
         attention_alone = plan.leading_to(["context"]) if "norm1" in plan else plan

@@ -106,7 +106,7 @@ class Fields:
         return self.key(name).error("problem.needs", key=written or name, needed=needed)
 
     def is_option(self, name: str) -> bool:
-        return self.key(name).source.name in (f"--{name}", "--set")
+        return self.key(name).source.name in (f"--{name.replace('_', '-')}", "--set")
 
     def over(self, other: "Fields") -> "Fields":
         """These entries, and the other's where these have none or the command line spoke."""

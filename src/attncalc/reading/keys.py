@@ -52,6 +52,11 @@ SCORE_KEYS: Keys = {
 # These need no code to be read. Each fills the field of `Attention` that has its name and default.
 SCALAR_OPTIONS = [n for n, key in SCORE_KEYS.items() if key.kind in ("positive", "flag", "choice")]
 
+SAMPLING_KEYS: Keys = {
+    "top_k": Key("count", "Keep the k likeliest, and renormalise."),
+    "top_p": Key("number", "Keep the fewest likeliest that add up to p, and renormalise."),
+}
+
 ATTENTION_KEYS: Keys = {
     **HEAD_KEYS,
     "w_qkv": Key("matrix", "The three projections as one, in that order.", "in_proj_weight c_attn"),
@@ -71,6 +76,7 @@ ATTENTION_KEYS: Keys = {
     ),
     "w_a": Key("matrix", "The vector of additive scoring, or the matrix of general.", "v_a"),
     **SCORE_KEYS,
+    **SAMPLING_KEYS,
     "dropout": Key(
         "dropout", "Dropout on the attention weights.", "dropout_p", is_off_at_zero=True
     ),
@@ -130,6 +136,8 @@ UNEMBED_KEYS: Keys = {
     "b": Key("matrix", "Its bias."),
     "vocabulary": Key("labels", "The words.", "vocab"),
     "norm": Key("norm", "A last norm, before the projection."),
+    "temperature": Key("positive", "A divisor of the logits."),
+    **SAMPLING_KEYS,
 }
 
 LAYER_KEYS: Keys = {

@@ -11,6 +11,7 @@ NUMBER_LENGTH = 400
 HEADS = 1024
 LAYERS = 256
 HEADS_IN_ALL_LAYERS = 16_384
+COUNTED = 10_000  # layers, and heads, of a model that `cost` counts
 QUESTIONS = 50  # on one sheet
 SUBMISSIONS = 20_000  # in a class's folder or zip
 FOLDER_ENTRIES = 200_000  # in a class's folder, which stops a search of the whole disk

@@ -98,7 +98,7 @@ def _with_options(fields: Fields, options: Mapping[str, str]) -> Fields:
             assert isinstance(entry, Entries)
             pairs += entry.pairs
             continue
-        source = Source(f"--{name}")
+        source = Source(f"--{name.replace('_', '-')}")
         pairs.append((Scalar(source, 0, 0, name), Scalar(source, 0, 0, text, '"')))
         if name == "heads" and isinstance(listed := fields.get(name, fields.node), Items):
             if text != str(len(listed.items)):

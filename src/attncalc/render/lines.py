@@ -9,6 +9,7 @@ from attncalc.render.svg import axis_names, titled_maps
 _GAP = 170  # between the queries and the keys
 _FAINTEST = 0.07  # of the largest weight; fainter lines would only blur the rest
 _COLOUR = "#0b5cad"
+_KEYED = (1, 0.5, 0.25)  # of the strongest weight
 
 
 def _stroke(heat: float) -> str:
@@ -61,16 +62,19 @@ def inline(matrix: Matrix) -> str:
 
 
 def _key(matrix: Matrix, language: Language) -> Picture:
-    """Three lines, with the weights that they stand for."""
+    """Three of its lines, with the weights that they stand for."""
     note, parts = language.text("steps.faint", share=f"{_FAINTEST:.0%}"), []
-    for place, heat in enumerate((1, 0.5, 0.25)):
-        x = place * 90
+    drawn = [cell for row in matrix.cells for cell in row if (cell.heat or 0) > _FAINTEST]
+    nearest = (min(drawn, key=lambda c: abs((c.heat or 0) - heat)) for heat in _KEYED if drawn)
+    x = 0.0
+    for text, heat in {cell.text: cell.heat or 0 for cell in nearest}.items():
         parts.append(
-            f'<line x1="{x}" y1="8" x2="{x + 30}" y2="8" {_stroke(heat)}/>'
-            f'<text x="{x + 35}" y="12">{float(matrix.hottest) * heat:.2g}</text>'
+            f'<line x1="{x:.0f}" y1="8" x2="{x + 30:.0f}" y2="8" {_stroke(heat)}/>'
+            f'<text x="{x + 35:.0f}" y="12">{plain(text)}</text>'
         )
+        x += 50 + extent(text, 12)
     body = f'<g font-size="12" fill="{SOFT}">{"".join(parts)}<text y="30">{note}</text></g>'
-    return Picture(body, max(270, extent(note, 11)), 34)
+    return Picture(body, max(x, extent(note, 11)), 34)
 
 
 def _titled(matrix: Matrix, language: Language) -> Picture:

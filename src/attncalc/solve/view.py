@@ -8,7 +8,7 @@ from attncalc.messages import InputError
 
 _LAST_STEP = {
     "score": ("scores",),
-    "softmax": ("weights",),
+    "softmax": ("sampling", "weights"),
     "model": ("weights",),
     "mix": ("context",),
     "qkv": ("output", "context"),

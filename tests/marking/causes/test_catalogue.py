@@ -28,6 +28,7 @@ BACK = PLAIN | {"grad": D}
 GROUPED = {"q": WIDE_Q, "k": K, "v": V, "heads": 4, "kv_heads": 2}
 LOSS = {"x": X, "attention": False, "unembed": {"w": W, "vocabulary": list("abcd")}}
 LOSS |= {"loss": "cross-entropy", "target": list("abcd")}
+CUT = {"weights": [[0.4, 0.3, 0.2, 0.1]], "top_p": 0.8}
 
 
 def softmax(scores, seen=True, axis=-1):
@@ -79,6 +80,15 @@ ON_PAPER = {
     "scaled-anyway": ({"x": X}, "weights", softmax(X @ X.T / 2)),
     "no-temperature": (PLAIN | {"temperature": 3}, "weights", A),
     "scale-by-tokens": (SCORES | {"d_k": 9}, "scaled", S.round(2) / 2),
+    "not-renormalised": (CUT | {"top_p": 0.6}, "sampling", np.array([[0.4, 0.3, 0, 0]])),
+    "crossing-token-dropped": (CUT, "sampling", np.array([[4 / 7, 3 / 7, 0, 0]])),
+    "sampling-one-more": (CUT | {"top_p": 0.6}, "sampling", np.array([[4 / 9, 3 / 9, 2 / 9, 0]])),
+    "top-p-before-top-k": (
+        {"weights": [[0.3, 0.25, 0.17, 0.15, 0.13]], "top_k": 4, "top_p": 0.6},
+        "sampling",
+        np.array([[30 / 72, 25 / 72, 17 / 72, 0, 0]]),
+    ),
+    "temperature-on-probabilities": (PLAIN | {"temperature": 0.5}, "weights", softmax(2 * A)),
     "lse-base-2": (PLAIN, "lse", np.log2(np.exp(S).sum(axis=1))),
     "lse-no-maximum": (PLAIN, "lse", np.log(np.exp(S).sum(axis=1)) - S.max(axis=1)),
     "scale-other": (PLAIN, "weights", softmax(S / 1.37)),

@@ -29,6 +29,7 @@ TOPIC_NAMES = (
     "simple",
     "block",
     "backward",
+    "sampling",
 )
 SIZES = ("small", "medium", "large")
 _TO_POST = "class.html"

@@ -14,7 +14,7 @@ def stopping_at(
     name: str,
     numbers: bool = False,
     formats: tuple[str, ...] = o.ALL_FORMATS,
-    without: tuple[str, ...] = ("jacobian",),
+    without: tuple[str, ...] = ("jacobian", "top_k", "top_p"),
 ) -> Callable[..., None]:
     """With `numbers`, the arguments may be a row of scores. `without` are options that it lacks."""
     source = o.argument("FILE")
@@ -39,6 +39,8 @@ def stopping_at(
         heads: o.Heads = None,
         scale: o.ScaleText = None,
         temperature: o.Temperature = None,
+        top_k: Annotated[o.Text, o.text("--top-k", "K")] = None,
+        top_p: Annotated[o.Text, o.text("--top-p", "P")] = None,
         offset: o.Offset = None,
         layout: o.Layout = None,
         settings: o.Settings = None,
@@ -79,6 +81,8 @@ def stopping_at(
             heads=heads,
             scale=scale,
             temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
             offset=offset,
             layout=layout,
             tile=tile,

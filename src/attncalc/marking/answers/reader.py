@@ -50,6 +50,14 @@ _OTHER_NAMES = {
 }
 
 
+_STAND_INS = {
+    "output": ["context"],
+    "scaled": ["scores"],
+    "tempered": ["tempered_logits"],
+    "probabilities": ["weights"],
+}
+
+
 class Answer(NamedTuple):
     values: Array  # NaN where blank; not always of the step's shape
     digits: Array
@@ -278,7 +286,7 @@ class AnswerReader:
             return [] if layer.attention.projections or layer.norms_first else ["positioned", "x"]
         if name == "output" and self.plan.last.part is NO_ATTENTION:
             return []  # the whole block's may be meant
-        return {"output": ["context"], "scaled": ["scores"]}.get(name, [])
+        return _STAND_INS.get(name, [])
 
     def _named(self, prefix: str, name: str) -> list[Step]:
         layers = len(self.problem.layers)

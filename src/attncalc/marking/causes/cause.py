@@ -60,8 +60,8 @@ def combined(causes: Iterable[Cause]) -> Change:
     return [step for cause in causes for step in cause.change]
 
 
-def skipped(name: str) -> Mistake:
+def skipped(*names: str) -> Mistake:
     def mistake(plan: Plan) -> Iterator[Change]:
-        yield [step._replace(op=Same()) for step in named(plan, name)]
+        yield [step._replace(op=Same()) for name in names for step in named(plan, name)]
 
     return mistake

@@ -15,6 +15,7 @@ from attncalc.marking.causes.catalogue import (
     masks,
     positions,
     products,
+    sampling,
     scale,
     softmax,
 )
@@ -36,7 +37,7 @@ from attncalc.marking.replay import Replayer, Starts, cache_key
 from attncalc.marking.rule.accept import Judgement
 from attncalc.messages import Message
 
-_SUBJECTS = (scale, softmax, masks, products, heads, positions, block, gradients)
+_SUBJECTS = (scale, softmax, masks, products, heads, positions, block, gradients, sampling)
 COMMON = {name: ways for subject in _SUBJECTS for name, ways in subject.COMMON.items()}
 # Between common mistakes that fit equally well, these come first.
 _COMMONEST = (

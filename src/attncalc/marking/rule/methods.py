@@ -7,6 +7,7 @@ from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import linear
 from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.norms import Moments, Standardize, square_root
+from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.ops.weights import Normalize, Softmax
 from attncalc.marking.changes import (
     Change,
@@ -103,6 +104,8 @@ def other_forms(plan: Plan, step: Step) -> Iterator[OtherForm]:
         yield OtherForm("masked-first", [unscaled], True)
     if step.name == "scaled" and (tempered := sibling(plan, step, "tempered")):
         yield OtherForm("tempered", [followed_by(step, tempered.op)], False)
+    if isinstance(step.op, Sample):
+        yield OtherForm("tie", [step._replace(op=step.op.but(keeps_earlier=True))], False)
     weights = sibling(plan, step, "weights")
     if (
         weights

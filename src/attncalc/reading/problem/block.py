@@ -8,6 +8,7 @@ from attncalc.engine.problem import Array, FeedForward, Norm, Projection, Unembe
 from attncalc.reading.fields import FALSE, TRUE, Fields, folded
 from attncalc.reading.keys import FEED_FORWARD_KEYS, NORM_KEYS, QK_NORM_KEYS, UNEMBED_KEYS
 from attncalc.reading.problem.labels import read_labels
+from attncalc.reading.problem.sampling import read_sampling
 from attncalc.reading.problem.shapes import Shapes, Sized
 from attncalc.reading.syntax.tree import Entries, Node, Scalar
 from attncalc.text import shape_text
@@ -134,6 +135,6 @@ def read_unembed(top: Fields, shapes: Shapes, x: Sized) -> Unembed:
     norm = norm_fields(fields)
     if norm is not None and "place" in norm:
         raise norm.key("place").error("problem.last-norm")
-    return Unembed(
-        projection, words, None if norm is None else read_norms(norm, shapes, [x])[0], is_tied
-    )
+    last_norm = None if norm is None else read_norms(norm, shapes, [x])[0]
+    temperature = fields.positive("temperature") if "temperature" in fields else 1.0
+    return Unembed(projection, words, last_norm, is_tied, temperature, read_sampling(fields))

@@ -3,7 +3,7 @@
 from attncalc.engine.problem import Layer, Part, Problem
 from attncalc.reading import limits
 from attncalc.reading.fields import Fields
-from attncalc.reading.keys import ATTENTION_KEYS, LAYER_KEYS
+from attncalc.reading.keys import ATTENTION_KEYS, LAYER_KEYS, SAMPLING_KEYS
 from attncalc.reading.problem import block
 from attncalc.reading.problem.attention import AttentionReader, count_heads
 from attncalc.reading.problem.shapes import Shapes, Sized
@@ -44,6 +44,8 @@ class _LayerReader:
             own += ["memory"] * ("memory" in fields and not problem.memory_tokens)
             # In a list of layers, the keys at the top of the file may be for the others.
             for key in own if not isinstance(fields.get("layers", fields.node), Items) else ():
+                if key == "temperature" and "unembed" in fields:
+                    raise fields.key(key).error("problem.sampling-outside", key=key)
                 raise fields.key(key).error("problem.clash", key="attention: false", other=key)
             return
         if problem.memory_tokens:
@@ -61,6 +63,9 @@ class _LayerReader:
 
     def read(self) -> Layer:
         fields = self.fields
+        for key in SAMPLING_KEYS if "unembed" in fields else ():
+            if key in fields:
+                raise fields.key(key).error("problem.sampling-outside", key=key)
         self._attention()
         if "cross" in fields:
             self._cross()

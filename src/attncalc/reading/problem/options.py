@@ -12,6 +12,7 @@ from attncalc.messages import InputError
 from attncalc.reading.fields import Fields
 from attncalc.reading.keys import ATTENTION_KEYS, DROPOUT_KEYS, SCALAR_OPTIONS, WINDOW_KEYS
 from attncalc.reading.matrices.reader import read_number
+from attncalc.reading.problem.sampling import read_sampling
 from attncalc.reading.problem.shapes import Shapes, pick_batch
 from attncalc.reading.syntax.numbers import NotANumber, narrow, parse_number
 from attncalc.reading.syntax.tree import Scalar
@@ -36,6 +37,7 @@ class OptionReader:
             window=self._window(),
             keep=self._keep(),
             sinks=self._sinks(),
+            sampling=read_sampling(self.fields),
             dropout=self._dropout(),
         )
 

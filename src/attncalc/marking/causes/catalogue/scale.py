@@ -77,6 +77,6 @@ COMMON: dict[str, Mistake] = {
     "scale-by-d-model": _scale_by_d_model,
     "scale-multiplied": _rescaled(lambda d_k: scores.Multiply(d_k**0.5)),
     "scaled-anyway": _scaled_anyway,
-    "no-temperature": skipped("tempered"),
+    "no-temperature": skipped("tempered", "tempered_logits"),
 }
 OTHERS: tuple[Family, ...] = (_scales,)

@@ -1,0 +1,105 @@
+"""Mistakes with the temperature, top-k and top-p."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from attncalc.engine import Arithmetic, Array, Plan
+from attncalc.engine.ops.base import Region
+from attncalc.engine.ops.sampling import Sample
+from attncalc.engine.ops.scores import Divide
+from attncalc.engine.ops.weights import Softmax
+from attncalc.marking.causes.cause import USUAL, Cause, Family, Mistake
+from attncalc.marking.changes import Change, instead, with_op
+
+Cutting = Callable[[Sample, Arithmetic, Array], Array]
+
+
+def _cut_instead(cutting: Cutting, *needs: str) -> Mistake:
+    """`needs` are the settings without which it cannot be made."""
+
+    def mistake(plan: Plan) -> Iterator[Change]:
+        yield [
+            instead(step, lambda calc, at, given, op=step.op: cutting(op, calc, given))
+            for step in with_op(plan, Sample)
+            if all(getattr(step.op, name) for name in needs)
+        ]
+
+    return mistake
+
+
+def _only(calc: Arithmetic, kept: Array, given: Array) -> Array:
+    return np.where(kept, given, calc.exact(0))
+
+
+def _not_renormalised(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return _only(calc, op.cut(calc, given).kept, given)
+
+
+def _not_renormalised_again(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    cut = op.cut(calc, given)
+    return _only(calc, cut.kept, cut.shares)
+
+
+def _without_crossing(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    cut = op.cut(calc, given)
+    last = np.maximum(cut.kept.sum(axis=-1, keepdims=True) - 1, 1)
+    return calc.shares(_only(calc, cut.ranks < last, given))
+
+
+def _one_more(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    cut = op.cut(calc, given)
+    return calc.shares(_only(calc, cut.ranks <= cut.kept.sum(axis=-1, keepdims=True), given))
+
+
+def _top_p_first(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    kept = op.but(top_k=None).cut(calc, given).kept & op.cut(calc, given).in_top_k
+    return calc.shares(_only(calc, kept, given))
+
+
+def _tempered_late(finish: Callable[[Arithmetic, Region, Array], Array]) -> Mistake:
+    def mistake(plan: Plan) -> Iterator[Change]:
+        change = []
+        for step in with_op(plan, Softmax):
+            if isinstance((tempered := plan[step.inputs[0]]).op, Divide):
+                ops = step.op.apply, tempered.op.apply, finish
+                change.append(instead(step, _one_after_another(ops), *tempered.inputs))
+        yield change
+
+    return mistake
+
+
+def _one_after_another(functions: tuple[Callable[..., Array], ...]) -> Callable[..., Array]:
+    def worked(calc: Arithmetic, at: Region, values: Array) -> Array:
+        for function in functions:
+            values = function(calc, at, values)
+        return values
+
+    return worked
+
+
+def _any_of(*mistakes: Mistake) -> Mistake:
+    return lambda plan: (change for mistake in mistakes for change in mistake(plan))
+
+
+def _rarer(plan: Plan) -> Iterator[Cause]:
+    for name, mistake in {
+        "top-p-before-top-k": _cut_instead(_top_p_first, "top_k", "top_p"),
+        # Divided by T and by their sum, the probabilities are as if there were no temperature.
+        "temperature-on-probabilities": _tempered_late(lambda calc, at, p: calc.shares(p)),
+    }.items():
+        yield from (Cause(name, change, USUAL) for change in mistake(plan))
+    # It says less than the others, which may give the same numbers.
+    yield from (Cause("sampling-one-more", c, USUAL / 2) for c in _cut_instead(_one_more)(plan))
+
+
+COMMON: dict[str, Mistake] = {
+    "not-renormalised": _any_of(
+        _cut_instead(_not_renormalised), _cut_instead(_not_renormalised_again, "top_k", "top_p")
+    ),
+    "crossing-token-dropped": _cut_instead(_without_crossing, "top_p"),
+    "temperature-on-probabilities": _any_of(
+        _tempered_late(lambda calc, at, divided: divided), _tempered_late(Softmax().apply)
+    ),
+}
+OTHERS: tuple[Family, ...] = (_rarer,)
