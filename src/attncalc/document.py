@@ -132,6 +132,10 @@ class Progression(NamedTuple):
     frames: list[list[Matrix]]  # each head's attention weights
 
 
+class JsonText(str):
+    """A value at the top of a JSON object that is written already, since it repeats itself."""
+
+
 class Document(NamedTuple):
     title: str
     language: str

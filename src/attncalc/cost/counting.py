@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from attncalc.cost.lengths import Lengths, visible_cells, visible_in_chunks
 from attncalc.engine import Axis, Step, build, kinds
@@ -15,7 +15,6 @@ from attncalc.engine.ops.scores import Mask
 from attncalc.engine.plan import Factors
 from attncalc.engine.problem import NO_ATTENTION, Problem
 from attncalc.engine.tiled import BLOCK
-from attncalc.reading.keys import FORMAT
 
 BITS = {
     "float64": 64,
@@ -106,13 +105,13 @@ class Cost:
     def _opens_a_stack(self, number: int) -> bool:
         return number in (1, self._encoder_layers + 1)
 
-    def _layers_of(self, step: Step) -> list[int]:
+    def layers_of(self, step: Step) -> list[int]:
         numbers = self._numbers[step.layer - 1] if self._numbers else [1]
         return numbers[-1:] if step.section == "unembed" else numbers
 
     def is_in_encoder(self, step: Step) -> bool:
         """Then it is worked once, and has no part in decoding."""
-        return step.section != "unembed" and self._layers_of(step)[0] <= self._encoder_layers
+        return step.section != "unembed" and self.layers_of(step)[0] <= self._encoder_layers
 
     def _experts(self, step: Step, symbol: str) -> Factors:
         """An expert's step is held E times, and worked k times."""
@@ -127,7 +126,7 @@ class Cost:
             is_embedding = self.problem.unembed and self.problem.unembed.tied
             return parameters[bool(is_embedding and step.kind is kinds.LOGITS) :]
         is_stacks = self.model and step.name == "relative"  # a stack's layers share T5's bias
-        is_first = self._opens_a_stack(self._layers_of(step)[0])
+        is_first = self._opens_a_stack(self.layers_of(step)[0])
         if (self.problem.tied_layers or is_stacks) and not is_first:
             return []
         return [p for p in parameters if not p.shared_by_heads or step.head in (None, 1)]
@@ -180,7 +179,7 @@ class Cost:
         groups = []
         for steps in found.values():
             first, heads = steps[0], len({step.head for step in steps})
-            count = sum(len(self._layers_of(step)) for step in steps)
+            count = sum(len(self.layers_of(step)) for step in steps)
             layers, heads = (count // heads, heads) if count % heads == 0 else (count, 1)
             repeats = (
                 ("L" if layers == len(self.problem.layers) else str(layers), layers),
@@ -314,13 +313,17 @@ class Cost:
             hidden = cells - self._visible_cells(mask, step.rows, step.columns)
             for kind in (kinds.SCORES, kinds.CONTEXT):
                 if (key := step.id.removesuffix(step.name) + kind.name) in self.plan:
-                    work = self._figures[self._likenesses[key]].multiply_adds
-                    spared += work // cells * hidden * len(self._layers_of(step))
+                    work = self.figures(self.plan[key]).multiply_adds
+                    spared += work // cells * hidden * len(self.layers_of(step))
         return self.multiply_adds(self.lengths) - spared
 
     @cached_property
     def _figures(self) -> dict[object, Figures]:
         return {self._likenesses[step.id]: self.of(step) for step, _ in self.groups}
+
+    def figures(self, step: Step) -> Figures:
+        """As `of`, worked once for each group."""
+        return self._figures[self._likenesses[step.id]]
 
     def totals(self, longer: int = 1) -> dict[str, int]:
         queries, keys, memory, sequences, _ = self.lengths
@@ -347,46 +350,3 @@ class Cost:
     def decoding(self) -> int:
         """The multiply-adds for the last token alone, or 0 for a model that does not decode."""
         return self.multiply_adds(self.lengths._replace(decodes=True)) if self.has_cache else 0
-
-    def _every_step(self) -> dict[str, Any]:
-        each = {key: figures._asdict() for key, figures in self._figures.items()}
-        last = {s.id: each[self._likenesses[s.id]] for s in self.plan if s.section == "unembed"}
-        built: dict[int, dict[str, Any]] = {}
-        for step in (step for step in self.plan if step.id not in last):
-            built.setdefault(step.layer, {})[step.id] = each[self._likenesses[step.id]]
-        steps = built.pop(1, {})
-        later = {n: built[index] for index in built for n in self._numbers[index - 1]}
-        for number in sorted(later):
-            steps |= {
-                f"layer{number}.{key.partition('.')[2]}": v for key, v in later[number].items()
-            }
-        return steps | last
-
-    def as_json(self) -> dict[str, Any]:
-        dtype, cache_dtype, quantized = self.storage
-        start = {
-            "format": FORMAT,
-            "command": "cost",
-            "dtype": dtype,
-            **({"cache_dtype": cache_dtype} if cache_dtype != dtype else {}),
-            **({"quantization": quantized.method} if quantized else {}),
-        }
-        weights = {
-            "parameters": self.parameters,
-            "parts": self.parts,
-            "active_parameters": self.active_parameters,
-            "weight_bytes": self.weight_bytes,
-        }
-        if not self.has_length:
-            return start | weights
-        return {
-            **start,
-            **({"batch": self.lengths.sequences} if self.lengths.sequences > 1 else {}),
-            "steps": self._every_step(),
-            **weights,
-            **(totals := self.totals()),
-            "flops_visible": 2 * self.visible_multiply_adds(),
-            "memory_bytes": self.weight_bytes + totals["kv_cache_bytes"],
-            "decode": {"multiply_adds": self.decoding(), "flops": 2 * self.decoding()},
-            "doubling": self.doubling(),
-        }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from attncalc.cost.counting import BITS, Cost, in_bytes, product
+from attncalc.cost.report_json import as_json
 from attncalc.document import Block, Document, Heading, Output, Paragraph, Table, titled
 from attncalc.engine import Step
 from attncalc.engine.builder import EXPERT_SECTIONS
@@ -43,7 +44,7 @@ class Report(NamedTuple):
     compared_dtype: str | None  # sizes are given in this type too
 
     def output(self, explain: bool) -> Output:
-        return Output(lambda _: self._document(explain), self.cost.as_json)
+        return Output(lambda _: self._document(explain), lambda: as_json(self.cost))
 
     def _note(self, key: str, **arguments: object) -> Paragraph:
         return Paragraph(self.language.say(f"cost.{key}", **arguments), "note")
