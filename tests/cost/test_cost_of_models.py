@@ -72,6 +72,11 @@ INPUTS, OUTPUTS = 32 * (6 * 4096 + 11008), 32 * (5 * 4096 + 2 * 11008)
     [
         ("awq", {"bits": 4, "group_size": 128}, PACKED / 2 + PACKED / 128 * 2.5),
         ("gptq", {"bits": 8, "group_size": -1}, PACKED + 3 * OUTPUTS + 4 * INPUTS),
+        (
+            "gptq",
+            {"bits": 8, "group_size": -1, "modules_in_block_to_quantize": [["self_attn.q_proj"]]},
+            2 * PACKED - 32 * 4096 * (4096 - 3 - 4),
+        ),
         ("bitsandbytes", {"load_in_8bit": True}, PACKED + 4 * OUTPUTS),
         ("bitsandbytes", {"load_in_4bit": True}, PACKED * 4.5 / 8),
         # The QLoRA paper's 0.127 bits for each weight's share of the scales.

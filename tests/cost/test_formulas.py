@@ -33,6 +33,7 @@ def test_the_usual_head_gives_the_textbooks_forms():
     shown = cli("cost", "--formulas").prose
     assert "= 4·d_model² " in shown and "= 4·n·d_model² + 2·n²·d_model " in shown
     assert "= 2·d_model² + 4·d_model²/h" in cli("cost", "--formulas", "--kv-heads", 2).prose
+    assert "= 8·d_model² " in cli("cost", "--formulas", "--heads", 1, "--layers", 2).prose
     assert "n × 64" in cli("cost", "--formulas", "--d-model", 512, "--heads", 8).prose
 
 

@@ -5,6 +5,8 @@ import pytest
 from support import cli, close
 
 import attncalc
+from attncalc.locales import ENGLISH
+from attncalc.quiz.draws import draw
 
 WORDS = {"w": [[2, 1, 0, -1], [0, 0, 1, 0]], "vocabulary": ["cat", "dog", "owl", "fox"]}
 NEXT = {"x": [[1, 0]], "attention": False, "unembed": WORDS | {"temperature": 2, "top_p": 0.7}}
@@ -32,7 +34,7 @@ def test_the_working_sorts_sums_cuts_and_renormalises():
 
 @pytest.mark.parametrize(
     ("setting", "ours", "as_good"),
-    [({"top_k": 1}, [0.5, 0.5, 0], [1, 0, 0]), ({"top_p": 0.3}, [0, 1, 0], [1, 0, 0])],
+    [({"top_k": 1}, [0.5, 0.5, 0], [0, 1, 0]), ({"top_p": 0.3}, [0, 1, 0], [1, 0, 0])],
 )
 def test_a_tie_is_told_of_and_may_be_broken_the_other_way(setting, ours, as_good):
     problem = {"weights": [[0.4, 0.4, 0.2]], **setting}
@@ -49,6 +51,21 @@ def test_work_that_cuts_the_logits_first_is_right(seed):
     answer = " ".join(f"{share:.2f}" for share in powers / powers.sum())
     problem = {"scores": [logits.tolist()], "top_k": 3, "answers": {"sampling": answer}}
     assert cli("check", stdin=problem).status == 0
+
+
+def test_top_k_may_be_written_before_the_softmax():
+    problem = {"scores": [2, 1, 0], "top_k": 2, "answers": {"weights": [0.73, 0.27, 0]}}
+    assert cli("check", stdin=problem).status == 0
+
+
+def test_a_cut_that_is_not_reached_gets_a_warning():
+    assert "--top-k" in cli("softmax", 2, 1, "--top-k", 1, "--jacobian").err
+
+
+def test_exercises_differ_in_their_settings():
+    drawn = [draw("sampling", "medium", 1, n, ENGLISH).problem.unembed for n in range(20)]
+    assert {one.temperature for one in drawn} == {0.5, 2, 4}
+    assert {one.sampling.top_k for one in drawn} == {3, 4}
 
 
 def test_saved_json_gives_the_same_cut():

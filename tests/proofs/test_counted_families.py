@@ -11,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from attncalc.models.families.counted import COUNTED
 
+FAMILIES = [family for family in COUNTED if family != "kimi_k2"]  # which transformers lacks
 NO_TOKENS = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"))
 
 
@@ -61,6 +62,7 @@ def small(family, seed):
         "gemma3_text": head | {"sliding_window": window, "sliding_window_pattern": number(1, 4)},
         "gpt_oss": experts | head | {"sliding_window": window},
         "phi3": {"sliding_window": dice.choice([None, window])},
+        "ministral3": {"sliding_window": dice.choice([None, window]), "head_dim": 4},
         "llama4_text": {
             **(experts | head),
             "interleave_moe_layer_step": number(1, 3),
@@ -76,7 +78,7 @@ def small(family, seed):
     return {"model_type": family, **NO_TOKENS, **sizes, **own}
 
 
-@pytest.mark.parametrize("family", COUNTED)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_published_size(tmp_path, family):
     bare = counted(tmp_path, {"model_type": family}, "--tokens", "16k")
     with torch.device("meta"):
@@ -87,7 +89,7 @@ def test_the_published_size(tmp_path, family):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("family", COUNTED)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_random_small_model(tmp_path, family, seed):
     settings, tokens = small(family, seed), 6
     ours = counted(tmp_path, settings, "--tokens", tokens)

@@ -199,6 +199,17 @@ def test_cross_attention_and_a_word_of_several_pieces(opened):
     assert float(page.locator("#ranking span").nth(2).inner_text()) == pytest.approx(best, abs=5e-4)
 
 
+def test_the_first_token_is_left_out_where_it_is_a_piece_of_a_word(opened):
+    page = opened("model", "openai-community/gpt2", "Mira sold plum jam. Mira sold plum jam.")
+    page.locator("#queries button").first.focus()
+    for key in ["ArrowRight"] * 7 + ["Enter"]:
+        page.keyboard.press(key)
+    ranking = page.inner_text("#ranking")
+    assert "→ jam" in ranking and "Mira (1)" not in ranking
+    page.locator("#ranking button").first.click()
+    assert page.locator("dialog tbody tr").first.locator("td").last.inner_text() == "·"
+
+
 def test_gpt2s_induction_heads():
     """Those of Wang et al. (2022), Interpretability in the Wild, which counts from 0."""
     text = "Mr and Mrs Dursley of number four were proud. " * 2

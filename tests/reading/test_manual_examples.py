@@ -14,7 +14,7 @@ FIRST, *EXAMPLES = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE)
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda text: text.partition(":")[0])
 def test_an_example_is_worked_with_no_warning(example):
-    is_whole = {"x", "q", "scores", "weights"} & set(yaml.safe_load(example))
+    is_whole = {"x", "q", "scores", "probabilities"} & set(yaml.safe_load(example))
     worked = cli("run", "--json", stdin=example if is_whole else FIRST + example)
     assert (worked.status, worked.err) == (0, "")
 

@@ -56,7 +56,7 @@ def test_the_outlined_product_has_its_bias_and_no_row_of_zeros():
 def test_pictures_have_a_key():
     assert "hidden by the mask: weight 0" in texts(cli("run", "causal", "--format", "svg").out)
     drawn = texts(cli("softmax", 1, 0, "--format", "lines").out)
-    assert {"0.7311", "0.2689", "0.73", "0.37"} <= set(drawn)
+    assert drawn.count("0.7311") == drawn.count("0.2689") == 2  # beside the key, and in the legend
 
 
 def test_training_is_drawn_on_one_scale(folder):

@@ -1,7 +1,7 @@
 """The last steps of every command that works a problem."""
 
 from attncalc.cli.destination import Destination
-from attncalc.engine import Arithmetic
+from attncalc.engine import Arithmetic, kinds
 from attncalc.present.display import Display
 from attncalc.present.output import solution_output
 from attncalc.reading.loading import Loaded
@@ -24,6 +24,8 @@ def _warn_of_unused_options(solution: Solution, destination: Destination) -> Non
         terminal.ignore_typed((*_OF_ATTENTION, *_OF_SCORES), "cli.without-attention")
     elif not any(step.over_keys and step.name != "scores" for step in plan):
         terminal.ignore_typed(_OF_SCORES, "cli.before-weights")
+    if not plan.of_kind(kinds.SAMPLING):
+        terminal.ignore_typed(("--top-k", "--top-p"), "cli.before-cut")
     if form.pictured and form.is_picture and any(step.op.normalizes for step in solution.shown):
         for name in solution.view.steps:
             if not name.lower().endswith(("weights", "dropped", "probabilities", "sampling")):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from attncalc.cost.counting import Cost, part_of
 from attncalc.cost.polynomials import Polynomial
-from attncalc.cost.report import row_name
+from attncalc.cost.report import part_name, row_name
 from attncalc.cost.working import legend
 from attncalc.document import Block, Document, Equation, Heading, Output, Paragraph, Table, titled
 from attncalc.engine.plan import Factors
@@ -61,8 +61,9 @@ class Formulas:
         return Polynomial([(number, tuple(powers))])
 
     def filled(self, count: Polynomial) -> Polynomial:
-        known = self._sizes.keys() - self.unknown
-        return count.with_values({name: (Fraction(self._sizes[name]), ()) for name in known})
+        sizes = {"h": 1} | self._sizes  # one head is no factor of anything
+        known = sizes.keys() - self.unknown
+        return count.with_values({name: (Fraction(sizes[name]), ()) for name in known})
 
     def _shape(self, *axes: Factors, as_python: bool = False) -> list[str]:
         return [self.filled(self._of(axis)).text(as_python) for axis in axes]
@@ -83,7 +84,9 @@ class Formulas:
         return Equation((*name, *words(": "), *math(" = ".join(dict.fromkeys(forms)))))
 
     def _totals(self, title: str, parts: dict[str, Polynomial], language: Language) -> list[Block]:
-        counted = {f"cost.part-{part}": count for part, count in parts.items() if count.terms}
+        counted = {
+            part_name(self.cost, part): count for part, count in parts.items() if count.terms
+        }
         if len(counted) > 1:
             counted["cost.total"] = sum(parts.values(), _NOTHING)
         lines = [self._equation(language.say(key), count) for key, count in counted.items()]

@@ -22,6 +22,11 @@ def row_name(step: Step) -> str:
     return ".".join(filter(None, (scope, "head" * bool(step.head), step.name)))
 
 
+def part_name(cost: Cost, part: str) -> str:
+    is_rest = part == "feed_forward" and "experts" in cost.parts
+    return f"cost.part-{'beside-experts' if is_rest else part}"
+
+
 def _step_rows(cost: Cost) -> list[list[str]]:
     """Steps of one name and shape, in every head and layer, make one row."""
     sums: dict[tuple[str, str], list[int]] = {}
@@ -59,7 +64,7 @@ class Report(NamedTuple):
     def _parameters(self) -> Iterator[Block]:
         cost, language = self.cost, self.language
         say, total = language.say, cost.parameters
-        names = language.texts("cost.part-", " ".join(cost.parts))
+        names = [language.text(part_name(cost, part)) for part in cost.parts]
         yield Heading(3, say("cost.parameters"), detail=cost.storage.dtype)
         if len(names) > 1 and total:
             rows = [

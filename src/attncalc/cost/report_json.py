@@ -26,7 +26,9 @@ def _every_step(cost: Cost) -> JsonText:
 def as_json(cost: Cost) -> dict[str, Any]:
     dtype, cache_dtype, quantized = cost.storage
     start = {
-        "format": FORMAT, "command": "cost", "dtype": dtype,
+        "format": FORMAT,
+        "command": "cost",
+        "dtype": dtype,
         **({"cache_dtype": cache_dtype} if cache_dtype != dtype else {}),
         **({"quantization": quantized.method} if quantized else {}),
     }

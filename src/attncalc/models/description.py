@@ -73,6 +73,8 @@ def _quantized(
     from attncalc.models.quantization import quantized
 
     own = settings.values[key]
+    if isinstance(own, dict) and own.get("kv_cache_scheme"):
+        caveats.append(Message("cost.cache-scheme", settings.place))
     try:
         return quantized(model, family, Settings(own if isinstance(own, dict) else {}, ""))
     except InputError as error:

@@ -23,8 +23,7 @@ def _up(count: int, size: int) -> int:
 
 def _in_groups(settings: Settings, index_bytes: int) -> Packing:
     """Each group of a column's weights has a zero point as narrow as they, and a 16-bit scale."""
-    for name in ("dynamic", "modules_in_block_to_quantize"):
-        settings.require(name)
+    settings.require("dynamic")
     bits = settings.count("bits", settings.count("w_bit", 4))
     size = settings.count("group_size", settings.count("q_group_size", 128, least=-1), least=-1)
 
@@ -117,19 +116,28 @@ def _skipped(settings: Settings) -> re.Pattern[str]:
     return re.compile(rf"(?:^|\.)(?:{'|'.join(patterns)})(?:\.|$)")
 
 
+def _chosen(settings: Settings) -> tuple[str, ...]:
+    """How the names of the packed modules end. Experts are taken to be packed alike."""
+    groups = settings.values.get(name := "modules_in_block_to_quantize") or [[""]]
+    if not isinstance(groups, list) or not all(isinstance(group, list) for group in groups):
+        raise settings.unhandled(name)
+    return tuple(re.sub(r"\.\d+\.", ".", str(module)) for group in groups for module in group)
+
+
 def quantized(model: Architecture, family: Family, settings: Settings) -> Quantized:
     """`settings` are those of the quantisation. Raises where they are not understood."""
     is_old_bnb = settings.values.get("load_in_4bit") or settings.values.get("load_in_8bit")
     name = str(settings.values.get("quant_method") or ("bitsandbytes" if is_old_bnb else None))
     if (method := _METHODS.get(name.lower())) is None:
         raise InputError("cost.unknown-method", name=name[:60], known=", ".join(_METHODS))
-    packing, skipped = method.packing(settings), _skipped(settings)
+    packing, skipped, chosen = method.packing(settings), _skipped(settings), _chosen(settings)
     matrices = list(_matrices(model, family))
     if settings.flag("lm_head") and not model.tied:
         matrices.append((_Matrix("lm_head", False, model.d_model), model.vocabulary))
     parameters = size = 0
     for (module, is_expert, inputs), outputs in matrices:
-        if (is_expert or not method.only_experts) and not skipped.search(module):
+        is_packed = module.endswith(chosen) and not skipped.search(module)
+        if is_packed and (is_expert or not method.only_experts):
             copies = model.experts.total if model.experts and is_expert else 1
             parameters += copies * inputs * outputs
             size += copies * packing(inputs, outputs)

@@ -142,9 +142,12 @@ def _block(dice: Dice, attention: Attention) -> Layer:
 
 def _next_token(dice: Dice, problem: Problem) -> Problem:
     words = _WORDS[: dice.tokens + 2]
-    sampling = Sampling(len(words) - 1, dice.one_of((0.7, 0.75, 0.8, 0.85, 0.9)))
-    weights = Projection(dice.matrix(2, len(words), (-1, 0, 0.5, 1, 1.5, 2)))
-    unembed = Unembed(weights, words, temperature=dice.one_of((0.5, 2)), sampling=sampling)
+    top_k = 3 + dice.below(len(words) - 3)
+    sampling = Sampling(top_k, dice.one_of((0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9)))
+    # The logits are spread alike once they are divided by it.
+    temperature = dice.one_of((0.5, 0.5, 2, 4))
+    weights = Projection(temperature * dice.matrix(2, len(words), (-0.5, 0, 0.5, 1)))
+    unembed = Unembed(weights, words, temperature=temperature, sampling=sampling)
     return problem._replace(unembed=unembed)
 
 

@@ -160,10 +160,14 @@ CHANGEABLE_KEYS: Keys = {
     "q": Key("matrix", "The queries, to start from.", "query queries"),
     "k": Key("matrix", "The keys, to start from.", "key keys"),
     "v": Key("matrix", "The values, to start from.", "value values"),
-    "scores": Key("matrix", "The raw scores, to start from.", "attn_scores attention_scores"),
+    "scores": Key(
+        "matrix", "The raw scores, to start from.", "attn_scores attention_scores logits"
+    ),
     "d_k": Key("count", "The width of the keys that gave `scores`."),
     "weights": Key(
-        "matrix", "The attention weights, to start from.", "attn_weights attention_weights"
+        "matrix",
+        "The attention weights, to start from.",
+        "attn_weights attention_weights probabilities",
     ),
     "layout": Key("choice", "Which way matrices lie.", choices=("in-out", "out-in", "columns")),
     "positions": Key(

@@ -91,7 +91,16 @@ def _titled(matrix: Matrix, language: Language) -> Picture:
     return Picture(head + body, width, picture.height + 58 + key.height)
 
 
+def _on_scale(matrix: Matrix, hottest: float) -> Matrix:
+    """Side by side, equal weights must have equal lines."""
+    share = float(matrix.hottest) / hottest or 1
+    cells = [[c._replace(heat=c.heat and c.heat * share) for c in row] for row in matrix.cells]
+    return matrix._replace(cells=cells)
+
+
 def render(document: Document, medium: Medium) -> str:
     language = Language(document.language)
-    pictures = [_titled(matrix, language) for matrix in titled_maps(document)]
+    maps = list(titled_maps(document))
+    hottest = max((float(matrix.hottest) for matrix in maps), default=1) or 1
+    pictures = [_titled(_on_scale(matrix, hottest), language) for matrix in maps]
     return framed(in_a_grid(pictures), document, medium)

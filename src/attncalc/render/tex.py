@@ -25,6 +25,7 @@ _SIGNS = {
 
 def to_tex(notation: str) -> str:
     text = re.sub(r"(\d)e([-+]\d+)", r"\1×10^(\2)", with_plain_scripts(notation))
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "{,}", text)  # no space after a thousands separator
     text = re.sub(r"_(\w+?)(?=ᵀ|\b)", r"_{\1}", text)
     text = re.sub(r"[A-Za-z]{2,}", lambda word: rf"\mathrm{{{word[0]}}}", text)
     text = re.sub(r"√(d_\{[^ ]*\}|[\d.]+|[a-z]\b|\([\d.]+\))", r"\\sqrt{\1}", text)

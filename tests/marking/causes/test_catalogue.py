@@ -29,6 +29,12 @@ GROUPED = {"q": WIDE_Q, "k": K, "v": V, "heads": 4, "kv_heads": 2}
 LOSS = {"x": X, "attention": False, "unembed": {"w": W, "vocabulary": list("abcd")}}
 LOSS |= {"loss": "cross-entropy", "target": list("abcd")}
 CUT = {"weights": [[0.4, 0.3, 0.2, 0.1]], "top_p": 0.8}
+CHANCES = np.array([[0.3, 0.25, 0.16, 0.13, 0.1, 0.06]])
+SIX = {"weights": CHANCES}
+
+
+def likeliest(count):
+    return CHANCES * (np.arange(6) < count) / CHANCES[0, :count].sum()
 
 
 def softmax(scores, seen=True, axis=-1):
@@ -87,6 +93,17 @@ ON_PAPER = {
         {"weights": [[0.3, 0.25, 0.17, 0.15, 0.13]], "top_k": 4, "top_p": 0.6},
         "sampling",
         np.array([[30 / 72, 25 / 72, 17 / 72, 0, 0]]),
+    ),
+    "top-k-skipped": (SIX | {"top_k": 2, "top_p": 0.8}, "sampling", likeliest(4)),
+    "top-p-skipped": (SIX | {"top_k": 5, "top_p": 0.5}, "sampling", likeliest(5)),
+    "sampling-one-less": (SIX | {"top_k": 4}, "sampling", likeliest(3)),
+    "sampling-greedy": (SIX | {"top_k": 4}, "sampling", likeliest(1)),
+    "top-p-as-threshold": (SIX | {"top_p": 0.83}, "sampling", likeliest(2)),
+    "softmax-of-probabilities": (SIX | {"top_k": 2}, "sampling", softmax(CHANCES, CHANCES > 0.2)),
+    "logits-cut-to-zero": (
+        {"scores": [[2, 1, -1, -3]], "top_k": 2},
+        "sampling",
+        softmax(np.array([[2, 1, 0, 0]])),
     ),
     "temperature-on-probabilities": (PLAIN | {"temperature": 0.5}, "weights", softmax(2 * A)),
     "lse-base-2": (PLAIN, "lse", np.log2(np.exp(S).sum(axis=1))),

@@ -29,22 +29,23 @@ class Sample(Elementwise):
 
     top_k: int | None
     top_p: float | None
-    # At a tie, top-k keeps all and top-p the later token. With this, both keep the earlier.
-    keeps_earlier: bool = False
+    # At a tie, top-k keeps all and top-p the later token. With this, both keep those that it
+    # puts highest, and no more than they must.
+    preference: Array | None = None
     sums_to_one = True
 
     def _ranks(self, probabilities: Array) -> Array:
-        if self.keeps_earlier:
-            order = np.argsort(-probabilities, axis=-1, kind="stable")
-        else:
-            order = np.argsort(probabilities, axis=-1, kind="stable")[..., ::-1]
+        preference = np.broadcast_to(
+            0 if self.preference is None else self.preference, probabilities.shape
+        )
+        order = np.lexsort((preference, probabilities), axis=-1)[..., ::-1]
         return np.asarray(np.argsort(order, axis=-1))
 
     def _in_top_k(self, probabilities: Array, ranks: Array) -> Array:
         first = np.asarray(ranks < (self.top_k or ranks.shape[-1]))
         least = np.where(first, probabilities, np.inf).min(axis=-1, keepdims=True)
         is_tied = probabilities >= least * (1 - _noise(probabilities))
-        return first if self.keeps_earlier else first | is_tied
+        return first | is_tied if self.preference is None else first
 
     def sums_before(self, shares: Array, ranks: Array) -> Array:
         """For each token, the sum of those that rank before it."""

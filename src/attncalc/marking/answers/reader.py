@@ -54,7 +54,6 @@ _STAND_INS = {
     "output": ["context"],
     "scaled": ["scores"],
     "tempered": ["tempered_logits"],
-    "probabilities": ["weights"],
 }
 
 

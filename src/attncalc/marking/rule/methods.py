@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import linear
 from attncalc.engine.ops.base import Op, Region
@@ -91,7 +93,7 @@ class OtherForm(NamedTuple):
     needs_sequel: bool  # by itself it could as well be a mistake
 
 
-def other_forms(plan: Plan, step: Step) -> Iterator[OtherForm]:
+def other_forms(plan: Plan, step: Step, given: Array) -> Iterator[OtherForm]:
     scales = [
         s
         for s in named(plan, "scaled")
@@ -105,7 +107,12 @@ def other_forms(plan: Plan, step: Step) -> Iterator[OtherForm]:
     if step.name == "scaled" and (tempered := sibling(plan, step, "tempered")):
         yield OtherForm("tempered", [followed_by(step, tempered.op)], False)
     if isinstance(step.op, Sample):
-        yield OtherForm("tie", [step._replace(op=step.op.but(keeps_earlier=True))], False)
+        own_choice = step.op.but(preference=np.nan_to_num(given))
+        yield OtherForm("tie", [step._replace(op=own_choice)], False)
+    # Top-k needs only the order, and so may cut the scores, as `transformers` does.
+    cut = sibling(plan, step, "sampling")
+    if cut and isinstance(cut.op, Sample) and cut.inputs == (step.id,) and not cut.op.top_p:
+        yield OtherForm("cut-first", [followed_by(step, cut.op)], False)
     weights = sibling(plan, step, "weights")
     if (
         weights

@@ -54,8 +54,12 @@ def _indices(settings: Settings, name: str) -> list[int] | None:
     raise settings.unhandled(name)
 
 
+def _with_one_window(settings: Settings) -> Architecture:
+    return with_windows(like_llama(settings), settings, lambda index: True)
+
+
 def _mixtral(settings: Settings) -> Architecture:
-    model = with_windows(like_llama(settings), settings, lambda index: True)
+    model = _with_one_window(settings)
     layers = range(model.layers)
     return model._replace(
         experts=_experts(settings, "num_local_experts", "intermediate_size", layers)
@@ -112,10 +116,6 @@ def _gpt_oss(settings: Settings) -> Architecture:
     settings.require("experts_per_token", experts.chosen)
     model = with_windows(model, settings, lambda index: index % 2 == 0)
     return model._replace(experts=experts._replace(router_bias=True))
-
-
-def _phi3(settings: Settings) -> Architecture:
-    return with_windows(like_llama(settings), settings, lambda index: True)
 
 
 def _llama4(settings: Settings) -> Architecture:
@@ -215,10 +215,13 @@ COUNTED = {
         sliding_window=128,
     ),
     "phi3": _family(
-        _phi3,
+        _with_one_window,
         (32064, 3072, 8192, 32, 32, None, None),
         dict.fromkeys("qkv", "self_attn.qkv_proj") | _modules("", "mlp", *_FUSED),
         sliding_window=None,
+    ),
+    "ministral3": _family(
+        _with_one_window, (131072, 4096, 14336, 34, 32, 8, 128), {}, sliding_window=None
     ),
     "llama4_text": _family(
         _llama4,
@@ -237,3 +240,4 @@ COUNTED = {
         attention_bias=False,
     ),
 }
+COUNTED["kimi_k2"] = COUNTED["deepseek_v3"]  # which its own code is

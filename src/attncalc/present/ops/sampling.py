@@ -101,7 +101,7 @@ class _Sample(Entry[sampling.Sample]):
 
     def _is_tied(self, solution: Solution, probabilities: Array) -> Array:
         """The rows that would be cut otherwise, were the earlier token kept."""
-        ops = self.op, self.op.but(keeps_earlier=True)
+        ops = self.op, self.op.but(preference=-np.arange(self.step.shape[1]))
         own, other = (op.cut(solution.trace.calc, probabilities).kept for op in ops)
         return np.asarray(((own != other) & (floats(probabilities) > 0)).any(axis=1))
 

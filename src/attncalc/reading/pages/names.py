@@ -30,6 +30,7 @@ _SPELLINGS = {
     "output": "o y out output outputs attentionoutput attnoutput finaloutput 输出",
 }
 _NAMES = {spelling: key for spelling, key in proper_names(PROBLEM_KEYS).items() if key in _KEYS}
+del _NAMES["logits"], _NAMES["probabilities"]  # on a page, as often those of the next token
 _NAMES |= {name: key for key, names in _SPELLINGS.items() for name in names.split()}
 
 _PRODUCT = r"(?:q|quer(?:y|ies))\d?keys?\d?t|q\d?k\d?t|kt?q"

@@ -1,6 +1,7 @@
 """Mistakes with the temperature, top-k and top-p."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -57,6 +58,36 @@ def _top_p_first(op: Sample, calc: Arithmetic, given: Array) -> Array:
     return calc.shares(_only(calc, kept, given))
 
 
+def _without(setting: str) -> Cutting:
+    def worked(op: Sample, calc: Arithmetic, given: Array) -> Array:
+        return calc.shares(_only(calc, op.but(**{setting: None}).cut(calc, given).kept, given))
+
+    return worked
+
+
+def _likeliest_alone(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return calc.shares(_only(calc, op.cut(calc, given).ranks == 0, given))
+
+
+def _above_one_less_p(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return calc.shares(_only(calc, given >= 1 - (op.top_p or 0), given))
+
+
+def _softmax_of_kept(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return calc.shares(_only(calc, op.cut(calc, given).kept, calc.exp(given)))
+
+
+def _logits_zeroed(plan: Plan) -> Iterator[Change]:
+    def worked(op: Sample, calc: Arithmetic, at: Region, given: Array, logits: Array) -> Array:
+        return Softmax().apply(calc, at, _only(calc, op.cut(calc, given).kept, logits))
+
+    yield [
+        instead(step, partial(worked, step.op), source.id, *source.inputs)
+        for step in plan
+        if isinstance(step.op, Sample) and isinstance((source := plan[step.inputs[0]]).op, Softmax)
+    ]
+
+
 def _tempered_late(finish: Callable[[Arithmetic, Region, Array], Array]) -> Mistake:
     def mistake(plan: Plan) -> Iterator[Change]:
         change = []
@@ -85,12 +116,22 @@ def _any_of(*mistakes: Mistake) -> Mistake:
 def _rarer(plan: Plan) -> Iterator[Cause]:
     for name, mistake in {
         "top-p-before-top-k": _cut_instead(_top_p_first, "top_k", "top_p"),
+        "top-k-skipped": _cut_instead(_without("top_k"), "top_k"),
+        "top-p-skipped": _cut_instead(_without("top_p"), "top_p"),
+        "softmax-of-probabilities": _cut_instead(_softmax_of_kept),
+        "logits-cut-to-zero": _logits_zeroed,
         # Divided by T and by their sum, the probabilities are as if there were no temperature.
         "temperature-on-probabilities": _tempered_late(lambda calc, at, p: calc.shares(p)),
     }.items():
         yield from (Cause(name, change, USUAL) for change in mistake(plan))
-    # It says less than the others, which may give the same numbers.
-    yield from (Cause("sampling-one-more", c, USUAL / 2) for c in _cut_instead(_one_more)(plan))
+    # These often keep the very tokens that one of those above does.
+    for name, mistake in {
+        "sampling-one-more": _cut_instead(_one_more),
+        "sampling-one-less": _cut_instead(_without_crossing, "top_k"),
+        "sampling-greedy": _cut_instead(_likeliest_alone),
+        "top-p-as-threshold": _cut_instead(_above_one_less_p, "top_p"),
+    }.items():
+        yield from (Cause(name, change, USUAL / 2) for change in mistake(plan))
 
 
 COMMON: dict[str, Mistake] = {

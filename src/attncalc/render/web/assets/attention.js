@@ -30,10 +30,18 @@ export class Attention {
     return links.sort((a, b) => b.weight - a.weight);
   }
 
+  // Heads rest on the first token, also where it is only a piece of the first word.
+  #withoutFirstToken(word) {
+    const pieces = word.pieces.filter((piece) => piece || this.isCross);
+    return pieces.length ? { ...word, pieces } : word;
+  }
+
   // Each head by its weight on the key, or else on whichever other word it looks at most.
   ranked(query, key) {
     const isItself = (word) => !this.isCross && word.pieces.includes(query.pieces[0]);
-    const others = this.keys.filter((word) => !word.isSpecial && !isItself(word));
+    const others = this.keys
+      .filter((word) => !word.isSpecial && !isItself(word))
+      .map((word) => this.#withoutFirstToken(word));
     const among = (keys) =>
       Array.from({ length: this.layers * this.heads }, (_, i) => this.links(i, query, keys)[0]);
     let best = key || others.length ? among(key ? [key] : others) : [];

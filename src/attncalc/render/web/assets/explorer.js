@@ -116,6 +116,12 @@ function keepInSight(target) {
   target.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
+// With its heading and labels, where there is room for them.
+function showOnPage(cell) {
+  cell.closest(".figure").scrollIntoView({ block: "center" });
+  focusCell(cell);
+}
+
 function show(places, movesFocus) {
   trail = places;
   const place = trail.at(-1);
@@ -131,7 +137,7 @@ function show(places, movesFocus) {
     element("p", { id: "working" }, ...arithmeticOf(place, sources)),
     sources.length && !trail[1] ? element("p", { className: "note" }, say("sources")) : "",
     element("div", { className: "sources" }, ...sources.map(sourceTable)),
-    button("link", () => focusCell(cellAt(place)), say("on-page")),
+    button("link", () => showOnPage(cellAt(place)), say("on-page")),
   );
   panel.querySelector(".note").append(stepOf(matrix));
   panel.hidden = false;

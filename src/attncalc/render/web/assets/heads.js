@@ -46,9 +46,14 @@ function drawMaps() {
 
 const dialog = element("dialog", { onclick: ({ target }) => target === dialog && dialog.close() });
 
+const isRepeated = (label, labels) => labels.indexOf(label) !== labels.lastIndexOf(label);
+const placed = (labels) =>
+  labels.map((label, index) => (isRepeated(label, labels) ? `${label} (${index + 1})` : label));
+
 function openHead(index) {
   const largest = model.largest(index);
-  const table = labelledTable(data.queryLabels, data.keyLabels, (row, column) => {
+  const table = labelledTable(placed(data.queryLabels), placed(data.keyLabels), (row, column) => {
+    if (data.isCausal && column > row) return element("td", { className: "hidden" }, "\u00b7");
     const weight = model.at(index, row, column);
     return element("td", { className: `heat h${shadeOf(weight / largest)}` }, digits(weight));
   });
@@ -97,7 +102,18 @@ const ranking = element("div", { id: "ranking", ariaLive: "polite" });
 function chips(id, words, choose) {
   const buttons = words.map((word) => button("chip", () => choose(word), word.text));
   const label = element("b", {}, say(id));
-  return { buttons, row: element("div", { id, className: "chips" }, label, ...buttons) };
+  const row = element("div", { id, className: "chips" }, label, ...buttons);
+  // Tab stops once in the row, and the arrow keys move within it.
+  const stopAt = (own) => {
+    for (const one of buttons) one.tabIndex = one === own ? 0 : -1;
+  };
+  stopAt(buttons[0]);
+  row.addEventListener("focusin", ({ target }) => stopAt(target));
+  row.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    buttons[buttons.indexOf(event.target) + move]?.focus();
+  });
+  return { buttons, row };
 }
 const queryChips = chips("queries", data.queries, (word) => {
   query = word === query ? null : word;
@@ -141,6 +157,7 @@ function rank() {
   const notes = [
     !key && say(data.isCross ? "left-out-cross" : "left-out"),
     hasPieces && say("pieces"),
+    data.isCross && say("about-to-write"),
   ];
   ranking.replaceChildren(
     element("h4", {}, say(key ? "ranked-link" : "ranked", { query: query.text, key: key?.text })),
