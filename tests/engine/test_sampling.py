@@ -68,6 +68,22 @@ def test_exercises_differ_in_their_settings():
     assert {one.sampling.top_k for one in drawn} == {3, 4}
 
 
+def test_a_cut_may_move_with_honest_rounding_and_no_further():
+    chances = np.array([0.412, 0.286, 0.2, 0.102])  # 0.41 + 0.29 reaches 0.7
+    problem = {"logits": np.log(chances).round(6), "answers": {"sampling": "0.59 0.41 0 0"}}
+    assert cli("check", stdin=problem | {"top_p": 0.7}).status == 0
+    assert cli("check", stdin=problem | {"top_p": 0.72}).status == 1
+    given = {"probabilities": [0.5, 0.3, 0.2], "top_p": 0.8, "answers": {"sampling": "0.5 0.3 0.2"}}
+    assert cli("check", stdin=given).status == 1
+
+
+def test_a_blend_of_two_cuts_is_wrong():
+    problem = {"logits": np.log([0.248, 0.41, 0.252, 0.09]).round(6), "top_k": 2}
+    for answer, status in (("0 0.62 0.38 0", 0), ("0.27 0.45 0.27 0", 0), ("0.10 0.60 0.30 0", 1)):
+        answers = {"weights": "0.25 0.41 0.25 0.09", "sampling": answer}
+        assert cli("check", stdin=problem | {"answers": answers}).status == status
+
+
 def test_saved_json_gives_the_same_cut():
     saved = cli("run", "--json", stdin=NEXT)
     assert cli("run", "--json", stdin=saved.out).json["steps"] == saved.json["steps"]

@@ -97,6 +97,12 @@ ON_PAPER = {
     "top-k-skipped": (SIX | {"top_k": 2, "top_p": 0.8}, "sampling", likeliest(4)),
     "top-p-skipped": (SIX | {"top_k": 5, "top_p": 0.5}, "sampling", likeliest(5)),
     "sampling-one-less": (SIX | {"top_k": 4}, "sampling", likeliest(3)),
+    "sampling-sorted": (
+        {"weights": CHANCES[:, [2, 0, 4, 1, 5, 3]], "top_k": 3},
+        "sampling",
+        likeliest(3),
+    ),
+    "sampling-even": (SIX | {"top_k": 3}, "sampling", (CHANCES > 0.15) / 3),
     "sampling-greedy": (SIX | {"top_k": 4}, "sampling", likeliest(1)),
     "top-p-as-threshold": (SIX | {"top_p": 0.83}, "sampling", likeliest(2)),
     "softmax-of-probabilities": (SIX | {"top_k": 2}, "sampling", softmax(CHANCES, CHANCES > 0.2)),

@@ -11,6 +11,7 @@ from attncalc.engine import HIDDEN, Array, Plan, Step
 from attncalc.engine.ops.base import Product
 from attncalc.engine.ops.copies import Given
 from attncalc.engine.ops.linear import Add, Project
+from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.ops.weights import Softmax
 from attncalc.marking.answers.reader import Answer
 from attncalc.marking.replay import Replayer, Starts, cache_key
@@ -252,7 +253,8 @@ class Judgement:
 
     @property
     def has_two_ranges(self) -> bool:
-        return bool(self._exact) and bool(self.earlier.right is not None or self.rule.fixed)
+        may_jump = isinstance(self.step.op, Sample)  # nothing lies between two cuts
+        return bool(self._exact and (self.earlier.right is not None or self.rule.fixed or may_jump))
 
     @cached_property
     def accepted(self) -> Array:

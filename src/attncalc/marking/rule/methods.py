@@ -11,6 +11,7 @@ from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.norms import Moments, Standardize, square_root
 from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.ops.weights import Normalize, Softmax
+from attncalc.marking.answers.reader import Answer
 from attncalc.marking.changes import (
     Change,
     Instead,
@@ -22,6 +23,7 @@ from attncalc.marking.changes import (
 )
 
 _TINY_EPS = 1e-5  # on paper, nobody adds this
+_SUMMED_ROUNDINGS = 3  # that may move a running sum; at 2 decimals, less than a quiz keeps from p
 
 
 def _scale_first(plan: Plan) -> Change:
@@ -93,7 +95,16 @@ class OtherForm(NamedTuple):
     needs_sequel: bool  # by itself it could as well be a mistake
 
 
-def other_forms(plan: Plan, step: Step, given: Array) -> Iterator[OtherForm]:
+def _other_cuts(plan: Plan, step: Step, op: Sample, answer: Answer) -> Iterator[OtherForm]:
+    op = op.but(preference=np.nan_to_num(answer.values))
+    yield OtherForm("tie", [step._replace(op=op)], False)
+    if op.top_p and (op.top_k or plan[step.inputs[0]].op.computes):  # else nothing was rounded
+        reach = _SUMMED_ROUNDINGS * 0.5 * 10.0 ** -max(2, int(answer.decimals.max()))
+        for moved in (op.top_p - reach, op.top_p + reach):
+            yield OtherForm("near-p", [step._replace(op=op.but(top_p=moved))], False)
+
+
+def other_forms(plan: Plan, step: Step, answer: Answer) -> Iterator[OtherForm]:
     scales = [
         s
         for s in named(plan, "scaled")
@@ -107,8 +118,7 @@ def other_forms(plan: Plan, step: Step, given: Array) -> Iterator[OtherForm]:
     if step.name == "scaled" and (tempered := sibling(plan, step, "tempered")):
         yield OtherForm("tempered", [followed_by(step, tempered.op)], False)
     if isinstance(step.op, Sample):
-        own_choice = step.op.but(preference=np.nan_to_num(given))
-        yield OtherForm("tie", [step._replace(op=own_choice)], False)
+        yield from _other_cuts(plan, step, step.op, answer)
     # Top-k needs only the order, and so may cut the scores, as `transformers` does.
     cut = sibling(plan, step, "sampling")
     if cut and isinstance(cut.op, Sample) and cut.inputs == (step.id,) and not cut.op.top_p:

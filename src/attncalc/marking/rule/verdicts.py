@@ -80,7 +80,7 @@ class _Sheet:
         )
 
     def _other_method(self, judgement: Judgement) -> str | None:
-        for form in other_forms(self.plan, judgement.step, judgement.given):
+        for form in other_forms(self.plan, judgement.step, judgement.answer):
             if judgement.passes_with(form.change):
                 if not form.needs_sequel or self._has_right_sequel(judgement.step):
                     return form.name

@@ -77,6 +77,14 @@ def _softmax_of_kept(op: Sample, calc: Arithmetic, given: Array) -> Array:
     return calc.shares(_only(calc, op.cut(calc, given).kept, calc.exp(given)))
 
 
+def _in_sorted_order(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return np.sort(calc.shares(_only(calc, op.cut(calc, given).kept, given)), axis=-1)[..., ::-1]
+
+
+def _evenly(op: Sample, calc: Arithmetic, given: Array) -> Array:
+    return calc.shares(_only(calc, op.cut(calc, given).kept, calc.exact(1)))
+
+
 def _logits_zeroed(plan: Plan) -> Iterator[Change]:
     def worked(op: Sample, calc: Arithmetic, at: Region, given: Array, logits: Array) -> Array:
         return Softmax().apply(calc, at, _only(calc, op.cut(calc, given).kept, logits))
@@ -119,6 +127,8 @@ def _rarer(plan: Plan) -> Iterator[Cause]:
         "top-k-skipped": _cut_instead(_without("top_k"), "top_k"),
         "top-p-skipped": _cut_instead(_without("top_p"), "top_p"),
         "softmax-of-probabilities": _cut_instead(_softmax_of_kept),
+        "sampling-sorted": _cut_instead(_in_sorted_order),
+        "sampling-even": _cut_instead(_evenly),
         "logits-cut-to-zero": _logits_zeroed,
         # Divided by T and by their sum, the probabilities are as if there were no temperature.
         "temperature-on-probabilities": _tempered_late(lambda calc, at, p: calc.shares(p)),
