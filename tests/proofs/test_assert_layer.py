@@ -149,6 +149,14 @@ def test_a_bug_is_named(bug, dtype):
     assert [failure.trial, *failure.report.mistakes[:1]] == expected, str(failure)
 
 
+def test_an_inverted_mask_that_is_always_given_is_named():
+    def forward(layer, x, keep):
+        return layer(x, x, x, key_padding_mask=keep * -10000.0)
+
+    failure = failure_of(nn.MultiheadAttention(64, 4, batch_first=True), forward=forward)
+    assert failure.report.mistakes == ["mask-inverted"]
+
+
 def test_a_failure_has_the_users_names_and_its_smallest_input():
     failure = failure_of(Grouped(bug="no-scale"), **ROPE)
     first, second, *_ = str(failure).splitlines()

@@ -163,9 +163,25 @@ class Examination:
             )
         return error.suggest("layer.use-check")
 
+    def _inverted_keep(self) -> Iterator[Failure]:
+        """Such a layer hides every key of an input with no padding, and so has no reading."""
+        subject = self.bench.subject
+        subject.unpadded = False
+        try:
+            with suppress(LayerRaised):
+                if Search(self.bench, self.reference).run().reproduces:
+                    x = self.bench.inputs(1, self.bench.tokens, OUTPUT_DRAW)
+                    cause = partial(Finding.named, "mask-inverted", "masked")
+                    yield self._failure("output", None, Miss(x, Message("layer.inverted"), cause))
+        finally:
+            subject.unpadded = True
+            self.bench.use([])
+
     def _without_a_reading(self) -> Iterator[Failure]:
         """What no attention may do, and then a mistake that gives the output exactly."""
         trials, found = self.trials, self.found
+        if self.bench.subject.needs_keep:
+            yield from self._inverted_keep()
         trials.closest = [] if found.unplaced else found.closest
         if self.keys.get("causal"):
             yield from self._attempt("causal", trials.causal)

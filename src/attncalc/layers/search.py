@@ -87,6 +87,8 @@ class Search:
         distinct = [one for index, one in enumerate(closest) if one not in closest[:index]]
         if not reproduces:  # some mistake would make attention of any one matrix
             distinct = [one for one in distinct if not one.shares_a_matrix]
+            # Q for K with a transposed product gives the same numbers, and blames the wrong line.
+            distinct.sort(key=lambda one: one != kept[0])
         return Found(distinct, reproduces, has_values)
 
     def _has_effect(self, names: tuple[str, ...]) -> bool:

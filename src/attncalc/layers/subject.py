@@ -78,6 +78,8 @@ class Subject:
         self.number_type = _NUMBER_TYPES.get(self.dtype, FLOAT32)
         self._keep = _keep_parameter(forward or layer.forward)
         self.takes_padding, self.decodes = self._keep is not None, decode is not None
+        self.needs_keep = bool(self._keep and self._keep.default is inspect.Parameter.empty)
+        self.unpadded = True  # what such a `keep` holds where there is no padding
 
     def in_float32(self) -> "Subject | None":
         """In which a small mistake shows. None where it has tables that were rounded to 16 bits."""
@@ -135,8 +137,8 @@ class Subject:
         return result
 
     def _called(self, x: Any, keep: Array | None) -> Any:
-        if keep is None and self._keep and self._keep.default is inspect.Parameter.empty:
-            keep = np.ones(x.shape[:2], dtype=bool)
+        if keep is None and self.needs_keep:
+            keep = np.full(x.shape[:2], self.unpadded)
         more = {} if keep is None else {"keep": torch.tensor(keep, device=self.device)}
         if forward := self._forward:
             return self._first(lambda: forward(self.layer, x, **more))
