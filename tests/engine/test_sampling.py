@@ -75,6 +75,8 @@ def test_a_cut_may_move_with_honest_rounding_and_no_further():
     assert cli("check", stdin=problem | {"top_p": 0.72}).status == 1
     given = {"probabilities": [0.5, 0.3, 0.2], "top_p": 0.8, "answers": {"sampling": "0.5 0.3 0.2"}}
     assert cli("check", stdin=given).status == 1
+    rounded = {"probabilities": chances, "top_p": 0.7, "answers": problem["answers"]}
+    assert cli("check", stdin=rounded).status == 0
 
 
 def test_a_blend_of_two_cuts_is_wrong():

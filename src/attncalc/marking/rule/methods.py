@@ -1,6 +1,7 @@
 """Other right ways to the same result, which round differently and write other values."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from attncalc.marking.changes import (
     Change,
     Instead,
     followed_by,
+    instead,
     masked_weights,
     named,
     sibling,
@@ -95,13 +97,19 @@ class OtherForm(NamedTuple):
     needs_sequel: bool  # by itself it could as well be a mistake
 
 
-def _other_cuts(plan: Plan, step: Step, op: Sample, answer: Answer) -> Iterator[OtherForm]:
+def _other_cuts(step: Step, op: Sample, answer: Answer) -> Iterator[OtherForm]:
     op = op.but(preference=np.nan_to_num(answer.values))
     yield OtherForm("tie", [step._replace(op=op)], False)
-    if op.top_p and (op.top_k or plan[step.inputs[0]].op.computes):  # else nothing was rounded
-        reach = _SUMMED_ROUNDINGS * 0.5 * 10.0 ** -max(2, int(answer.decimals.max()))
-        for moved in (op.top_p - reach, op.top_p + reach):
-            yield OtherForm("near-p", [step._replace(op=op.but(top_p=moved))], False)
+    decimals = max(2, int(answer.decimals.max()))
+
+    def moved(top_p: float, calc: Arithmetic, at: Region, given: Array) -> Array:
+        added = op.cut(calc, given).shares
+        is_rounded = ~np.isclose(added, added.round(decimals)).all(axis=-1, keepdims=True)
+        return np.where(is_rounded, *(o.apply(calc, at, given) for o in (op.but(top_p=top_p), op)))
+
+    reach = _SUMMED_ROUNDINGS * 0.5 * 10.0**-decimals
+    for top_p in (op.top_p - reach, op.top_p + reach) if op.top_p else ():
+        yield OtherForm("near-p", [instead(step, partial(moved, top_p))], False)
 
 
 def other_forms(plan: Plan, step: Step, answer: Answer) -> Iterator[OtherForm]:
@@ -118,7 +126,7 @@ def other_forms(plan: Plan, step: Step, answer: Answer) -> Iterator[OtherForm]:
     if step.name == "scaled" and (tempered := sibling(plan, step, "tempered")):
         yield OtherForm("tempered", [followed_by(step, tempered.op)], False)
     if isinstance(step.op, Sample):
-        yield from _other_cuts(plan, step, step.op, answer)
+        yield from _other_cuts(step, step.op, answer)
     # Top-k needs only the order, and so may cut the scores, as `transformers` does.
     cut = sibling(plan, step, "sampling")
     if cut and isinstance(cut.op, Sample) and cut.inputs == (step.id,) and not cut.op.top_p:
