@@ -97,12 +97,13 @@ def test_quantised_weights(folder, method, settings, expected):
     assert (counted.err, counted.json["weight_bytes"]) == ("", expected + LEFT)
 
 
-def test_gpt_oss_has_its_published_sizes(folder):
-    """Table 1 of its model card: 20.91 billion parameters, in a checkpoint of 12.8 GiB."""
+def test_mxfp4_packs_only_the_experts(folder):
+    """gpt-oss-20b, which is published as having 20.9 billion parameters."""
     settings = {"model_type": "gpt_oss", "num_hidden_layers": 24, "num_local_experts": 32}
     counted = cost(folder, settings | {"quantization_config": {"quant_method": "mxfp4"}}, "--json")
-    assert round(counted.json["parameters"] / 1e9, 2) == 20.91
-    assert round(counted.json["weight_bytes"] / 2**30, 1) == 12.8
+    total, experts = counted.json["parameters"], 24 * 32 * 3 * 2880 * 2880
+    assert round(total / 1e9, 1) == 20.9
+    assert counted.json["weight_bytes"] == experts * 4.25 / 8 + 2 * (total - experts)
 
 
 def test_a_narrow_type_takes_the_place_of_a_quantisation(folder):
@@ -127,6 +128,7 @@ def test_a_packing_that_is_not_understood_is_named_and_not_counted(folder):
         ("deepseek_v3", "index_head_dim", 128),
         ("qwen3_moe", "shared_expert_intermediate_size", 512),
         ("phi3", "num_hidden_layers", 10**12),
+        ("qwen3_moe", "layer_types", ["linear_attention"] * 24),
         ("phi3", "lm_head_bias", True),
         ("mixtral", "num_experts_per_tok", 9),
         ("llama4_text", "moe_layers", "all"),

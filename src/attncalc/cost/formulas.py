@@ -33,8 +33,9 @@ class Formulas:
         self.rows: dict[tuple[str, Factors, Factors], _Row] = {}
         self.parameters: dict[str, Polynomial] = dict.fromkeys(cost.parts, _NOTHING)
         self.work: dict[str, Polynomial] = {}
-        for part, _, factors in cost.outside():
-            self.parameters[part] += self._of(factors)
+        for part, name, factors in cost.outside():
+            self.parameters[part] += (held := self._of(factors))
+            self.rows[f"{part}.{name}", factors[:-1], factors[-1:]] = _Row(self._of(()), held)
         for step, repeats in cost.groups:
             held = sum((self._of(repeats + shape) for _, shape in cost.held(step)), _NOTHING)
             factors = cost.work(step, cost.lengths)

@@ -18,6 +18,7 @@ _QUANTIZATION_KEYS = ("quantization_config", "compression_config", "quantization
 _OF_EXPERTS = {"expert", "experts", "moe", "rank"}
 _OF_SIZES = {*_OF_EXPERTS, "size", "dim", "heads", "layer", "layers", "bias", "shared", "window"}
 _NEVER_COUNTED = {"ep_size", "layer_norm_eps", "chunk_size_feed_forward", "experts_implementation"}
+_LAYER_TYPES = ("full_attention", "sliding_attention", "chunked_attention")
 _PREDICTION_LAYERS = ("num_nextn_predict_layers", "num_mtp_layers")
 
 
@@ -60,6 +61,9 @@ def _read(values: dict[str, Any], file: str, caveats: list[Message]) -> tuple[Fa
     known = {*family.defaults, *family.aliases.values(), *_NEVER_COUNTED, *_PREDICTION_LAYERS}
     for key in _unread(values, _OF_SIZES, known | {"layer_types"}):
         raise InputError("cost.unknown-setting", place, name=key, kind=kind)
+    types = values.get("layer_types") or []
+    if not isinstance(types, list) or any(one not in _LAYER_TYPES for one in types):
+        raise settings.unhandled("layer_types")
     if key := next(filter(values.get, _PREDICTION_LAYERS), ""):
         caveats.append(Message("cost.prediction-layers", place, name=key))
     return family, settings
