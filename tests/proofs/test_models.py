@@ -426,14 +426,20 @@ def test_measures_follow_their_definitions():
     from attncalc.models.sentences import Sentence
     from attncalc.models.specialities import measures, speciality
 
-    sentence = Sentence(
-        [0] * 5, ("[CLS]", "a", "b", "a", "[SEP]"), [True, False, False, False, True], [0] * 5
-    )
-    targets = ([0, 0, 1, 2, 3], [1, 2, 3, 4, 4], range(5), [4] * 5, [0, 3, 0, 1, 0])
-    heads = np.array([*(np.eye(5)[list(keys)] for keys in targets), np.full((5, 5), 0.2)])
-    measured = measures(heads, sentence, causal=False)
-    close(measured.diagonal(), np.ones(6))
-    expected = ["previous", "next", "itself", "first-or-separator", "repeated", "spread"]
+    labels = ("[CLS]", "a", "b", "c", "a", "[SEP]")
+    sentence = Sentence([0] * 6, labels, [True, *[False] * 4, True], [0] * 6, [None] * 6)
+    targets = {
+        "previous": [0, 0, 1, 2, 3, 4],
+        "next": [1, 2, 3, 4, 5, 5],
+        "itself": range(6),
+        "first-or-separator": [5] * 6,
+        "repeated": [0, 4, 0, 0, 1, 0],
+        "induction": [0, 0, 0, 0, 2, 0],  # the second "a" looks at what followed the first
+    }
+    heads = [*(np.eye(6)[list(keys)] for keys in targets.values()), np.full((6, 6), 1 / 6)]
+    measured = measures(np.array(heads), sentence, causal=False)
+    close(measured.diagonal(), np.ones(7))
+    expected = [*targets, "spread"]
     assert list(map(speciality, measured)) == expected
 
 
