@@ -3,6 +3,7 @@
 import math
 from itertools import product
 
+import attention_layers
 import numpy as np
 import pytest
 import torch
@@ -16,18 +17,8 @@ TYPES = [torch.float32, torch.float16, torch.bfloat16]
 SIZES = [(4, 8, 16), (12, 128, 64)]  # heads, tokens, width
 
 
-def turned(x, first=0, base=10000.0, pairing="half"):
-    width = x.shape[-1]
-    angles = torch.outer(
-        torch.arange(first, first + x.shape[-2]).float(),
-        base ** -(torch.arange(0, width, 2) / width),
-    )
-    cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
-    if pairing == "half":
-        a, b = x.chunk(2, -1)
-        return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
-    a, b = x[..., ::2], x[..., 1::2]
-    return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2)
+def turned(x, first=0, **how):
+    return attention_layers.turned(x, torch.arange(first, first + x.shape[-2]), **how)
 
 
 def attend(q, k, v, *, bug="", fused=False, causal=False, keep=None, positions=None, offset=0):

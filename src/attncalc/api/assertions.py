@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _where(mark: "Mark", marking: "Marking", tensors: Tensors, name: str) -> Iterator[Message]:
-    from attncalc.marking import distance
+    from attncalc.marking import distance, told_apart
 
     part, batch, judgement = marking.problem.layers[-1].attention, marking.batch, mark.judgement
     heads = 1 if name == "lse" else part.kv_heads if name in ("dk", "dv") else part.heads
@@ -41,8 +41,6 @@ def _where(mark: "Mark", marking: "Marking", tensors: Tensors, name: str) -> Ite
     if name == "lse":  # each head's is a step of its own
         split = ((mark.step.head or 1) - 1, 0)
     index = dict(zip(STANDARD, (batch.item - 1, split[0], row, split[1]), strict=True))
-    pair = tensors.held[name][tuple(index.values())], mark.expected[cell]
-    figures = next((n + 1 for n in range(3, 16) if len({f"{x:.{n}g}" for x in pair}) > 1), 17)
     yield Message(
         "api.worst",
         item=batch.item,
@@ -50,8 +48,7 @@ def _where(mark: "Mark", marking: "Marking", tensors: Tensors, name: str) -> Ite
         name=name,
         row=row + 1,
         index=", ".join(str(index[letter]) for letter in tensors.axes_of(name)),
-        given=f"{pair[0]:.{figures}g}",
-        expected=f"{pair[1]:.{figures}g}",
+        **told_apart(tensors.held[name][tuple(index.values())], mark.expected[cell]),
     )
     is_stated = judgement.rule.fixed and np.ndim(judgement.rule.fixed.atol) == 0
     number_type = judgement.own.precision.number_type or FLOAT32

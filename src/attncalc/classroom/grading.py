@@ -22,7 +22,7 @@ from attncalc.classroom.originals import Originals, Stated
 from attncalc.classroom.platforms import Download, recognise
 from attncalc.locales import catalogue
 from attncalc.marking import UNATTEMPTED, MarkedSheet, Options, SheetMarker
-from attncalc.messages import InputError, Message, Place, Progress, as_input_error
+from attncalc.messages import InputError, Message, Place, Progress, Tell, as_input_error
 from attncalc.reading.context import Context
 from attncalc.reading.fields import Fields
 from attncalc.reading.formats import SHEET_SUFFIXES, tree_of_text
@@ -34,6 +34,7 @@ from attncalc.reading.syntax.tree import Entries, Node
 from attncalc.reading.worksheets import read_worksheet
 from attncalc.text import some_of
 
+_MOST_NAMES = 200
 Status = Literal["correct", "wrong", "incomplete", "altered", "unreadable", "missing"]
 
 
@@ -99,6 +100,11 @@ def _with_student(row: Submission, root: Node | None) -> Submission:
         return row._replace(name=stated_text(root, "student"))
     fields = Fields(node, STUDENT_KEYS, "student")
     return row._replace(name=fields.text("name").strip(), id=fields.text("id").strip())
+
+
+def tell_names(tell: Tell, key: str, names: list[str], is_warning: bool = False) -> None:
+    if names:
+        tell("warning" if is_warning else "note", Message(key, names=some_of(names, _MOST_NAMES)))
 
 
 class Grader(NamedTuple):
@@ -199,12 +205,8 @@ class Grader(NamedTuple):
                     continue
             files.append(file)
         self.context.files.append(self.handed_in)
-        self._note("class.system-files", sorted(collector.system_files))
+        tell_names(self.options.tell, "class.system-files", sorted(collector.system_files))
         return files
-
-    def _note(self, key: str, names: list[str]) -> None:
-        if names:
-            self.options.tell("note", Message(key, names=some_of(names, 200)))
 
     def grade(self, progress: Progress) -> tuple[list[Submission], Download]:
         files = self._files()
@@ -222,5 +224,5 @@ class Grader(NamedTuple):
                 rows.append(row)
             else:
                 own_output.add(file.name)
-        self._note("class.own-output", sorted(own_output))
+        tell_names(self.options.tell, "class.own-output", sorted(own_output))
         return rows, download

@@ -4,25 +4,18 @@ import re
 from typing import NamedTuple
 
 from attncalc.classroom.collecting import ANSWER_SUFFIXES
-from attncalc.classroom.grading import Grader, Submission
+from attncalc.classroom.grading import Grader, Submission, tell_names
 from attncalc.classroom.outcomes import Outcome, outcomes_of
 from attncalc.classroom.platforms import Download
 from attncalc.classroom.rosters import Column, Enrolled, Roster
 from attncalc.messages import InputError, Message, Progress, Tell
-from attncalc.text import some_of
 
 _EXCUSED = "ex"  # in Canvas
-_MOST_NAMES = 200
 
 
 class Marks(NamedTuple):
     outcomes: list[Outcome]
     files: list[Submission]
-
-
-def _note(tell: Tell, key: str, names: list[str], is_warning: bool = False) -> None:
-    if names:
-        tell("warning" if is_warning else "note", Message(key, names=some_of(names, _MOST_NAMES)))
 
 
 def _tell_of_files(marks: Marks, download: Download, tell: Tell) -> None:
@@ -33,7 +26,9 @@ def _tell_of_files(marks: Marks, download: Download, tell: Tell) -> None:
             tell("error" if row.is_answers and row.file in counted else "warning", row.error)
     told = {row.file for row in rows}
     names = (row.file for row in marks.files if row.file not in told)
-    _note(tell, "check.skipped", [name for name in names if not download.is_platforms_own(name)])
+    tell_names(
+        tell, "check.skipped", [name for name in names if not download.is_platforms_own(name)]
+    )
 
 
 def _tell_of_roster(marks: Marks, download: Download, roster: Roster, tell: Tell) -> None:
@@ -42,7 +37,7 @@ def _tell_of_roster(marks: Marks, download: Download, roster: Roster, tell: Tell
     elif roster.platform and not any(one.work and one.enrolled for one in marks.outcomes):
         tell("warning", Message("class.other-assignment", roster.place))
     strays = [one.work.file for one in marks.outcomes if one.work and not one.enrolled]
-    _note(tell, "class.not-on-roster", strays, is_warning=True)
+    tell_names(tell, "class.not-on-roster", strays, is_warning=True)
 
 
 def mark_class(
@@ -86,6 +81,6 @@ def grades_for(marks: Marks, roster: Roster, column: Column, tell: Tell) -> dict
         is_grade = re.fullmatch(r"-?\d+([.,]\d+)?", before)
         if is_grade and float(before.replace(",", ".")) != float(one.points_text):
             replaced.append(f"{one.label} ({before} → {one.points_text})")
-    _note(tell, "class.excused", excused)
-    _note(tell, "class.replaced", replaced, is_warning=True)
+    tell_names(tell, "class.excused", excused)
+    tell_names(tell, "class.replaced", replaced, is_warning=True)
     return grades

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from attncalc.engine import Array, Problem
-from attncalc.marking import Answer, Fixed, Marking, MarkScheme, describe, distance
+from attncalc.marking import Answer, Fixed, Marking, MarkScheme, describe, distance, told_apart
 from attncalc.messages import Message
 from attncalc.present.notation import Notation
 from attncalc.reading.matrices.digits import Form, digits_of
@@ -65,9 +65,7 @@ def worst_cell(marking: Marking, tensor: str, item: int | None) -> Message:
     errors = np.where(wrong.cells, distance(wrong.answer.values, wrong.expected), 0)
     cell = divmod(int(errors.argmax()), errors.shape[1])
     given = np.nan if wrong.answer.forms[cell] == Form.NAN else wrong.answer.values[cell]
-    pair = given, wrong.expected[cell]
-    figures = next((n + 1 for n in range(3, 16) if len({f"{x:.{n}g}" for x in pair}) > 1), 17)
-    numbers = {"given": f"{pair[0]:.{figures}g}", "expected": f"{pair[1]:.{figures}g}"}
+    numbers = told_apart(given, wrong.expected[cell])
     if item is None:
         return Message("layer.some-cell", tensor=tensor, **numbers)
     return Message("layer.cell", cell=f"{tensor}[{item}, {cell[0]}, {cell[1]}]", **numbers)

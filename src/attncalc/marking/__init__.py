@@ -11,7 +11,7 @@ from attncalc.marking.rule.accept import Fixed
 from attncalc.marking.rule.precision import distance
 from attncalc.marking.rule.roundings import is_gross
 from attncalc.marking.sheets import UNATTEMPTED, MarkedSheet, SheetMarker
-from attncalc.marking.wording import describe, range_text
+from attncalc.marking.wording import describe, range_text, told_apart
 
 __all__ = [
     "UNATTEMPTED",
@@ -37,4 +37,5 @@ __all__ = [
     "points_text",
     "range_text",
     "steps_to_work",
+    "told_apart",
 ]

@@ -21,6 +21,12 @@ def range_places(judgement: Judgement, row: int, column: int, width: float) -> i
     return int(min(_MOST_PLACES, max(worked[row, column], typed[row, column])))
 
 
+def told_apart(given: float, expected: float) -> dict[str, str]:
+    """Both, to one figure more than shows that they differ."""
+    figures = next((n + 1 for n in range(3, 16) if f"{given:.{n}g}" != f"{expected:.{n}g}"), 17)
+    return {"given": f"{given:.{figures}g}", "expected": f"{expected:.{figures}g}"}
+
+
 def range_text(low: float, high: float, places: int) -> Message:
     """The first and the last number of so many decimals that lie in the range."""
     scale = 10**places

@@ -29,7 +29,7 @@ from attncalc.reading.loading import Loaded
 
 TOKENS = {"small": 2, "medium": 3, "large": 4}
 D_K = 4  # a square, so the scale is a whole number
-SATURATED = 0.9
+_SATURATED, _EVEN = 0.9, 0.05  # a weight above the first, or a row within the second
 _TELLING = 0.1  # how far a mistake must move the last answer: well beyond two-decimal rounding
 _LARGEST = 12
 _CLEAR = 0.02  # between two probabilities, and between a running sum and p
@@ -203,6 +203,12 @@ TOPICS = {
 }
 
 
+def dull_rows(weights: Array) -> int:
+    """How many rows that see several keys are nearly one-hot, or nearly even."""
+    seen = (row[row > 0] for row in weights if (row > 0).sum() > 1)
+    return sum(bool(row.max() > _SATURATED or np.ptp(row) < _EVEN) for row in seen)
+
+
 def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
     for step in plan:
         matrix = values[step.id]
@@ -228,10 +234,8 @@ def _is_pleasant(plan: Plan, values: dict[str, Array]) -> bool:
             return False
         if step.kind is kinds.SAMPLING and not _is_cut_clearly(step, values[step.inputs[0]]):
             return False
-        if step.kind is kinds.WEIGHTS:
-            rows = [row[row > 0] for row in matrix if (row > 0).sum() > 1]
-            if any(row.max() > SATURATED or np.ptp(row) < 0.05 for row in rows):
-                return False
+        if step.kind is kinds.WEIGHTS and dull_rows(matrix):
+            return False
     return True
 
 

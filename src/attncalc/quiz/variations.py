@@ -8,7 +8,7 @@ import numpy as np
 
 from attncalc.engine import Arithmetic, Array, evaluate, kinds
 from attncalc.messages import InputError
-from attncalc.quiz.draws import SATURATED, Dice, Exercise, own_exercise
+from attncalc.quiz.draws import Dice, Exercise, dull_rows, own_exercise
 from attncalc.reading.context import Context
 from attncalc.reading.loading import load
 from attncalc.reading.syntax.tree import from_python
@@ -17,7 +17,6 @@ from attncalc.writing import listed, problem_keys
 _DRAWS = 30  # of which the first with no flaw is taken, or else the one with fewest
 _MOST_DECIMALS = 4  # as a worksheet prints them
 _FEWEST_VALUES = 4  # from 0 and 1 alone, a class would share a few exercises
-_EVEN = 0.05
 
 
 def _redrawn(values: Array, dice: Dice) -> Array:
@@ -57,9 +56,8 @@ def _flaws(exercise: Exercise) -> int:
         if not step.inputs:
             count += len(rows) - len({tuple(row) for row in rows.tolist() if any(row)})
         if step.kind is kinds.WEIGHTS:
-            seen = [row[row > 0] for row in rows if (row > 0).sum() > 1]
-            count += sum(row.max() > SATURATED or np.ptp(row) < _EVEN for row in seen)
-    return int(count)
+            count += dull_rows(rows)
+    return count
 
 
 class Variations:

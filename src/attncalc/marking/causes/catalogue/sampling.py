@@ -11,7 +11,7 @@ from attncalc.engine.ops.sampling import Sample
 from attncalc.engine.ops.scores import Divide
 from attncalc.engine.ops.weights import Softmax
 from attncalc.marking.causes.cause import USUAL, Cause, Family, Mistake
-from attncalc.marking.changes import Change, instead, with_op
+from attncalc.marking.changes import Change, Instead, followed_by, instead, with_op
 
 Cutting = Callable[[Sample, Arithmetic, Array], Array]
 
@@ -101,20 +101,11 @@ def _tempered_late(finish: Callable[[Arithmetic, Region, Array], Array]) -> Mist
         change = []
         for step in with_op(plan, Softmax):
             if isinstance((tempered := plan[step.inputs[0]]).op, Divide):
-                ops = step.op.apply, tempered.op.apply, finish
-                change.append(instead(step, _one_after_another(ops), *tempered.inputs))
+                divided = followed_by(step._replace(inputs=tempered.inputs), tempered.op)
+                change.append(followed_by(divided, Instead(finish)))
         yield change
 
     return mistake
-
-
-def _one_after_another(functions: tuple[Callable[..., Array], ...]) -> Callable[..., Array]:
-    def worked(calc: Arithmetic, at: Region, values: Array) -> Array:
-        for function in functions:
-            values = function(calc, at, values)
-        return values
-
-    return worked
 
 
 def _any_of(*mistakes: Mistake) -> Mistake:
