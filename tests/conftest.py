@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+EXTRAS = ("huggingface_hub", "safetensors", "tokenizers", "torch", "transformers", "jax", "onnx")
+
+
+@pytest.fixture(autouse=True)
+def _without_extras(request, monkeypatch):
+    """The quick tests must pass with the `test` extra alone, whatever else is installed."""
+    if "proofs" not in request.path.relative_to(request.config.rootpath).parts:
+        for name in EXTRAS:
+            monkeypatch.setitem(sys.modules, name, None)
 
 
 @pytest.fixture

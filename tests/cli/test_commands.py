@@ -1,7 +1,6 @@
 """The subcommands, their options, their JSON and their pipes."""
 
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -259,8 +258,7 @@ def test_a_completion_loads_no_numpy():
     assert done.out.split() == ["markdown"] and " numpy\n" not in done.err
 
 
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "safetensors", None)
+def test_a_missing_extra_is_named():
     outcome = cli("model", "distilbert/distilgpt2", "text")
     assert outcome.status == 2 and "[models]" in outcome.err
 

@@ -142,8 +142,3 @@ def test_a_setting_that_may_change_the_count_is_refused(folder, family, name, va
 def test_experts_in_a_family_that_has_none_get_a_warning(folder):
     counted = cost(folder, LLAMA_7B | {"num_local_experts": 8})
     assert counted.status == 0 and "`num_local_experts` is not counted" in counted.err
-
-
-def test_a_family_that_is_only_counted_is_not_run(folder):
-    cost(folder, {"model_type": "mixtral"})
-    assert "cost --model" in cli("model", folder, "a b").err

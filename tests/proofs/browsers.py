@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import socket
 import time
 
 
@@ -55,7 +56,11 @@ class Firefox:
         preferences = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
         preferences["browser.download.alwaysOpenPanel"] = False
         program = shutil.which("firefox-esr") or shutil.which("firefox")
-        self.driver = Marionette(bin=program, headless=True, prefs=preferences, gecko_log="-")
+        with socket.create_server(("127.0.0.1", 0)) as free:  # two runs cannot share the default
+            port = free.getsockname()[1]
+        self.driver = Marionette(
+            bin=program, port=port, headless=True, prefs=preferences, gecko_log="-"
+        )
         self.driver.start_session()
         self.home = self.driver.current_window_handle
 

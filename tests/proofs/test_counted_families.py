@@ -130,3 +130,8 @@ def test_a_text_model_inside_a_larger_one(tmp_path, outer, is_tied):
     of_text = (p for name, p in model.named_parameters() if "language" in name or "lm_head" in name)
     assert ours["parameters"] == sum(p.numel() for p in of_text)
     assert "vision_config" in cli("cost", "--model", tmp_path).err
+
+
+def test_a_family_that_is_only_counted_is_not_run(folder):
+    counted(folder, {"model_type": "mixtral"})
+    assert "cost --model" in cli("model", folder, "a b").err
