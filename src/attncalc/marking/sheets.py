@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from attncalc.document import Block, Document, Heading, Output, Paragraph, titled
 from attncalc.marking.answers.submissions import Marker, Options
 from attncalc.marking.mark import Marking
-from attncalc.marking.points import blanks, points, points_text
+from attncalc.marking.points import Points, blanks, points, points_text
 from attncalc.marking.report import Reporter
 from attncalc.marking.report_json import marking_object
 from attncalc.messages import InputError
@@ -24,7 +24,8 @@ UNATTEMPTED = ("check.nothing", "check.no-answers", "read.empty")
 class MarkedQuestion(NamedTuple):
     title: str
     max_points: int
-    marking: Marking | None  # None if it is blank
+    marking: Marking | None = None  # None if it is blank
+    scored: Points = Points(0.0, 0.0, (), [])
 
 
 class MarkedSheet(NamedTuple):
@@ -37,7 +38,7 @@ class MarkedSheet(NamedTuple):
 
     @property
     def points(self) -> float:
-        return round(sum(points(marking).earned for marking in self.markings), 4)
+        return round(sum(one.scored.earned for one in self.questions), 4)
 
     @property
     def max_points(self) -> int:
@@ -45,7 +46,7 @@ class MarkedSheet(NamedTuple):
 
     @property
     def review(self) -> list[str]:
-        return list(dict.fromkeys(why for one in self.markings for why in points(one).review))
+        return list(dict.fromkeys(why for one in self.questions for why in one.scored.review))
 
     @property
     def is_complete(self) -> bool:
@@ -69,7 +70,7 @@ class MarkedSheet(NamedTuple):
             "first_wrong": self.first_wrong or None,
             "points": self.points,
             "max_points": self.max_points,
-            "withheld_points": round(sum(points(one).withheld for one in self.markings), 4),
+            "withheld_points": round(sum(one.scored.withheld for one in self.questions), 4),
             "review": self.review,
             "questions": [
                 one.marking and marking_object(one.marking, hint) for one in self.questions
@@ -78,7 +79,7 @@ class MarkedSheet(NamedTuple):
 
     def _of_questions(self, display: Display, hint: bool) -> Iterator[Block]:
         say = display.language.say
-        for number, (title, most, marking) in enumerate(self.questions, 1):
+        for number, (title, most, marking, _) in enumerate(self.questions, 1):
             yield Heading(2, say("quiz.question", number=number, title=title))
             if marking:
                 untitled = marking._replace(problem=marking.problem._replace(title=""))
@@ -133,15 +134,17 @@ class SheetMarker:
             answers = tree_of_answers(answers, context)
         questions, unattempted = [], None
         for marker, part in zip(self.markers, self.answers_by_question(answers), strict=True):
+            title = marker.problem.title
             try:
                 marking = marker.mark(part, context, is_handed_in=is_handed_in)
             except InputError as error:
                 if error.message.key not in UNATTEMPTED:
                     raise
-                marking, unattempted = None, error
+                question, unattempted = MarkedQuestion(title, len(marker.homework)), error
+            else:
+                question = MarkedQuestion(title, len(marking.asked), marking, points(marking))
             context.warnings.clear()  # they have been told
-            most = len(marking.asked if marking else marker.homework)
-            questions.append(MarkedQuestion(marker.problem.title, most, marking))
+            questions.append(question)
         sheet = MarkedSheet(self.title, questions)
         if unattempted and not sheet.markings:
             raise unattempted

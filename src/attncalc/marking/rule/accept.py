@@ -1,7 +1,7 @@
 """The range that each cell may lie in, which is its verdict. docs/check.md states the rule."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -57,13 +57,15 @@ def _joined(first: Array, *others: Array) -> Array:
     return np.stack([np.fmin.reduce(every), np.fmax.reduce(every)])
 
 
-def _addend(plan: Plan, step: Step) -> Array | float:
+def _addend(plan: Plan, step: Step) -> Array | None:
     """What a step takes from the problem with no product: a bias, or X in a residual."""
     if isinstance(step.op, Add):
-        return sum(_addend(plan, plan[source]) for source in step.inputs)
+        each = (_addend(plan, plan[source]) for source in step.inputs)
+        found = [addend for addend in each if addend is not None]
+        return reduce(np.add, found) if found else None
     if isinstance(step.op, Project) and step.op.projection.bias is not None:
         return step.op.projection.bias
-    return step.op.values if isinstance(step.op, Given) else 0.0
+    return step.op.values if isinstance(step.op, Given) else None
 
 
 class Range:
@@ -88,7 +90,7 @@ class Range:
         self.fits = self.centre.shape == answer.values.shape and not np.isnan(self.centre).any()
         right = self.centre if self.fits else answer.values
         is_worked = step.op.computes and answer.values.shape == step.shape
-        addend = _addend(replayer.plan, step) if is_worked else 0
+        addend = _addend(replayer.plan, step) if is_worked else None
         self.precision = precision_of(answer, right, rule.carry, addend)
 
     @cached_property

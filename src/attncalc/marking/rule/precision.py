@@ -74,12 +74,12 @@ def _figures(typed: Array, before_point: Array, is_rounded: Array) -> tuple[int,
     return (figures, bool(lead)) if lead >= 0 and FEWEST <= figures <= ON_PAPER else (0, False)
 
 
-def _without_addend(answer: Answer, typed: Array, addend: Array | float) -> Array:
+def _without_addend(answer: Answer, typed: Array, addend: Array | None) -> Array:
     """A long bias, added to short products, lends them digits that they were not worked to."""
-    rest = np.nan_to_num(answer.values - addend, neginf=0, posinf=0)
-    if answer.filled.sum() > 1 and np.any(addend):
+    if addend is not None and answer.filled.sum() > 1:
+        rest = np.nan_to_num(answer.values - addend, neginf=0, posinf=0)
         for decimals in range(FEWEST, min(typed.max(), ON_PAPER + 1)):
-            is_long = is_rounded(np.asarray(addend), np.array(decimals)).any()
+            is_long = is_rounded(addend, np.array(decimals)).any()
             if is_long and np.abs(rest - rest.round(decimals)).max() < 1e-12:
                 return np.minimum(typed, decimals)
     return typed
@@ -93,7 +93,7 @@ def is_rounded(values: Array, decimals: Array) -> Array:
 
 @np.errstate(all="ignore")
 def precision_of(
-    answer: Answer, right: Array, carry: int | None = None, addend: Array | float = 0
+    answer: Answer, right: Array, carry: int | None = None, addend: Array | None = None
 ) -> Precision:
     """Figures are counted in the `right` values, so an answer bears on it by its decimals alone."""
     finite = np.isfinite(answer.values)
@@ -116,9 +116,10 @@ def precision_of(
     if carry:
         places, decimals, figures = np.full_like(typed, carry), np.full_like(decimals, carry), 0
         meant = np.minimum(meant, carry)
-    typed_figures = (typed + _before_point(answer.values))[finite].max(initial=0)
-    is_program = not carry and min(decimals.min(), typed_figures) > ON_PAPER
-    number_type = FLOAT32 if is_program else None
+    number_type = None
+    if not carry and decimals.min() > ON_PAPER:
+        typed_figures = (typed + _before_point(answer.values))[finite].max(initial=0)
+        number_type = FLOAT32 if typed_figures > ON_PAPER else None
     return Precision(0.5 * 10.0**-meant, places, decimals, figures, only_figures, number_type)
 
 

@@ -4,7 +4,7 @@ A way makes each choice of the table or does not. An array is [way, rows, column
 """
 
 from collections.abc import Callable, Container
-from functools import cache
+from functools import cache, partial
 from math import e, log
 from typing import NamedTuple
 from zlib import crc32
@@ -81,6 +81,23 @@ def ways_with(name: str, takes_shortcuts: bool) -> Array:
     return np.asarray(is_made)
 
 
+@cache
+def _carried(digits: Digits, step_id: str, is_shown: bool) -> Array:
+    """For each way, the decimals or figures that it carries in this step."""
+    makes = partial(ways_with, takes_shortcuts=digits.takes_shortcuts)
+    in_figures = makes("figures") & bool(digits.figures)
+    usual = np.where(in_figures, digits.figures, digits.decimals)
+    more = _GUARD_DIGITS[(len(_GUARD_DIGITS) * _draws(step_id)[:, 0]).astype(int)]
+    count = usual + more * makes("guard-digits")
+    if is_shown:
+        return np.asarray(count)
+    fewer = _FEWER_DIGITS[(len(_FEWER_DIGITS) * _draws(f"-{step_id}")[:, 0]).astype(int)]
+    # Two figures are coarse, and so are not assumed of an answer in decimals.
+    fewest = FEWEST + (in_figures & (not digits.only_figures))
+    coarse = np.maximum(usual - fewer, np.minimum(usual, fewest))
+    return np.where(makes("fewer-digits"), coarse, count)
+
+
 def shortened(value: Array, unit: Array | float, cuts_off: bool = False) -> Array:
     """Rounded half up to the unit."""
     push = 1e-9 if cuts_off else 0.5 + 1e-9  # a half that is held a little short still goes up
@@ -116,30 +133,13 @@ class Roundings(StepArithmetic):
         super().__init__()
         self.digits, self.unrounded, self.shown = digits, unrounded, shown
         self.makes = {name: ways_with(name, digits.takes_shortcuts) for name in CHOICES}
-        self.in_figures = self.makes["figures"] & bool(digits.figures)
-        self._counts: dict[str, Array] = {}
-
-    def _count(self) -> Array:
-        """For each way, the decimals or figures that it carries in this step."""
-        if (key := self.step.id) not in self._counts:
-            usual = np.where(self.in_figures, self.digits.figures, self.digits.decimals)
-            more = _GUARD_DIGITS[(len(_GUARD_DIGITS) * _draws(key)[:, 0]).astype(int)]
-            count = usual + more * self.makes["guard-digits"]
-            if key not in self.shown:
-                fewer = _FEWER_DIGITS[(len(_FEWER_DIGITS) * _draws(f"-{key}")[:, 0]).astype(int)]
-                # Two figures are coarse, and so are not assumed of an answer in decimals.
-                fewest = FEWEST + (self.in_figures & (not self.digits.only_figures))
-                coarse = np.maximum(usual - fewer, np.minimum(usual, fewest))
-                count = np.where(self.makes["fewer-digits"], coarse, count)
-            self._counts[key] = count
-        return self._counts[key]
 
     def _unit(self, value: Array) -> Array:
-        count = _along(self._count(), value)
+        count = _along(_carried(self.digits, self.step.id, self.step.id in self.shown), value)
         unit = _POWERS.take(_ONE - count, mode="clip")
         if not self.digits.figures:
             return np.asarray(unit)
-        return np.where(_along(self.in_figures, value), _unit_of_figures(value, count), unit)
+        return self._if("figures", _unit_of_figures(value, count), unit)
 
     def _if(self, choice: str, changed: Array, value: Array) -> Array:
         return np.where(_along(self.makes[choice], value), changed, value)
