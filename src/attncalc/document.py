@@ -66,7 +66,8 @@ class Matrix(NamedTuple):
     is_product: bool = False  # of its first two sources
     arithmetic: CellArithmetic = "given"
     row_workings: tuple[list[Line], ...] = ()  # what the cells of each token share, such as a sum
-    hottest: str = ""  # the weight that has the strongest shade
+    hottest: float = 1  # the weight that has the strongest shade
+    hottest_text: str = ""
     row_axis: str = ""  # what the rows of attention weights are, if not queries
 
 

@@ -72,3 +72,12 @@ def test_a_problems_own_training_gives_the_defaults():
     done = cli("train", "--json", stdin=problem).json
     assert (len(done["losses"]), done["rate"]) == (4, 0.5)
     assert cli("train", "--rate", 0.2, "--json", stdin=problem).json["rate"] == 0.2
+
+
+def test_lines_share_one_scale_however_few_decimals_are_shown():
+    def widths(decimals):
+        picture = cli("run", "multihead", "--format", "lines", "--decimals", decimals).out
+        queries = ElementTree.fromstring(picture).iterfind(f".//{SVG}g[@class='query']/{SVG}line")
+        return [line.get("stroke-width") for line in queries]
+
+    assert widths(0) == widths(6) != []

@@ -100,7 +100,7 @@ def matrix_blocks(
     hottest = 1.0
     if is_weights:
         hottest = display.hottest or float(np.abs(floats(values)).max()) or 1.0
-        about["hottest"] = shown(hottest, places, display.figures)
+        about |= {"hottest": hottest, "hottest_text": shown(hottest, places, display.figures)}
 
     def cell(row: int | None, column: int | None) -> Cell:
         if row is None or column is None:

@@ -93,7 +93,7 @@ def _titled(matrix: Matrix, language: Language) -> Picture:
 
 def _on_scale(matrix: Matrix, hottest: float) -> Matrix:
     """Side by side, equal weights must have equal lines."""
-    share = float(matrix.hottest) / hottest or 1
+    share = matrix.hottest / hottest
     cells = [[c._replace(heat=c.heat and c.heat * share) for c in row] for row in matrix.cells]
     return matrix._replace(cells=cells)
 
@@ -101,6 +101,6 @@ def _on_scale(matrix: Matrix, hottest: float) -> Matrix:
 def render(document: Document, medium: Medium) -> str:
     language = Language(document.language)
     maps = list(titled_maps(document))
-    hottest = max((float(matrix.hottest) for matrix in maps), default=1) or 1
+    hottest = max((matrix.hottest for matrix in maps), default=1)
     pictures = [_titled(_on_scale(matrix, hottest), language) for matrix in maps]
     return framed(in_a_grid(pictures), document, medium)

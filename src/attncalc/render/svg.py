@@ -36,9 +36,9 @@ def _legend(matrix: Matrix, language: Language) -> Picture:
     end = start + 6 + _LEGEND_STEPS * _LEGEND_STEP
     parts = [
         f'{shades}<text y="10">{name}</text><text x="{start - 12}" y="10">0</text>',
-        f'<text x="{end}" y="10">{plain(matrix.hottest)}</text>',
+        f'<text x="{end}" y="10">{plain(matrix.hottest_text)}</text>',
     ]
-    width, height = end + extent(matrix.hottest, 12), 12
+    width, height = end + extent(matrix.hottest_text, 12), 12
     if hidden := next((cell for row in matrix.cells for cell in row if cell.heat is None), None):
         meaning = language.text("steps.hidden-key")
         parts.append(

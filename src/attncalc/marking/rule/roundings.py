@@ -95,7 +95,7 @@ def _carried(digits: Digits, step_id: str, is_shown: bool) -> Array:
     # Two figures are coarse, and so are not assumed of an answer in decimals.
     fewest = FEWEST + (in_figures & (not digits.only_figures))
     coarse = np.maximum(usual - fewer, np.minimum(usual, fewest))
-    return np.where(makes("fewer-digits"), coarse, count)
+    return np.asarray(np.where(makes("fewer-digits"), coarse, count))
 
 
 def shortened(value: Array, unit: Array | float, cuts_off: bool = False) -> Array:
