@@ -53,6 +53,16 @@ def turned(x, positions=ROWS, base=1e4):
     return np.concatenate([a * cos - b * sin, a * sin + b * cos], axis=-1)
 
 
+def turned_in_place(x):
+    angles = np.outer(ROWS, [1, 0.01])
+    first = turned(x)[:, :2]
+    return np.hstack([first, first * np.sin(angles) + x[:, 2:] * np.cos(angles)])
+
+
+def turned_by(x, angles):
+    return x * np.cos(angles) + np.hstack([-x[:, 2:], x[:, :2]]) * np.sin(angles)
+
+
 def waves(positions=ROWS, first=np.sin, second=np.cos):
     angles = np.outer(positions, [1, 1, 0.01, 0.01])
     return np.where(ROWS % 2, second(angles), first(angles))
@@ -175,6 +185,9 @@ ON_PAPER = {
     "rope-offset": (ROPE, "q_rotated", turned(Q, ROWS + 3)),
     "rope-on-values": (ROPE, "context", attend(turned(Q), turned(K), turned(V))),
     "rope-width": (ROPE | {"rope_width": 2}, "q_rotated", turned(Q)),
+    "rope-in-place": (ROPE, "q_rotated", turned_in_place(Q)),
+    "rope-angle-layout": (ROPE, "q_rotated", turned_by(Q, np.outer(ROWS, [1, 1, 0.01, 0.01]))),
+    "keys-reshaped": (HEADS, "head1.scores", Q[:, :2] @ K[:, :2].reshape(2, 4)),
     "rope-scaling": (
         ROPE | {"rope_scaling": {"kind": "linear", "factor": 4}},
         "q_rotated",
@@ -266,6 +279,7 @@ IN_PROGRAMS = {
     "rows-left-at-zero": ({}, changed(attend(q, k, v), np.s_[:, :, 8:], 0)),
     "dropout-left-on": ({}, attend(q, k, np.eye(12)) * SURVIVORS / 0.9 @ v),
     "mask-of-other-item": ({"keep": REAL}, attend(q, k, v, REAL[::-1])),
+    "last-block-dropped": ({}, attend(q, k[:, :, :8], v[:, :, :8])),
     "softmax-not-rescaled": ({}, never_rescaled()),
     "low-precision": ({}, attend(*(m.astype(np.float16).astype(float) for m in (q, k, v)))),
     "rope-low-precision": (
@@ -288,6 +302,19 @@ def test_a_mistake_in_a_program(name):
     with pytest.raises(AssertionError) as failure, warnings.catch_warnings(action="ignore"):
         attncalc.assert_attention(out.astype(np.float32), q, k, v, **keys)
     assert failure.value.report.mistakes[:1] == [name]
+
+
+@pytest.mark.parametrize(
+    ("problem", "answer", "words"),
+    [
+        (ROPE, np.hstack([turned(Q[:, :2]), Q[:, 2:]]), "only the first 1/2"),
+        (ROPE | {"heads": 2}, turned(Q)[:, :2], "before the heads were split"),
+    ],
+)
+def test_rope_over_another_width(problem, answer, words):
+    step = "head1.q_rotated" if "heads" in problem else "q_rotated"
+    told = cli("check", stdin=problem | {"answers": {step: answer.round(4)}}).out
+    assert words in " ".join(told.split())
 
 
 def test_every_mistake_is_tried():

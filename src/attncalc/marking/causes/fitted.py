@@ -279,7 +279,8 @@ class Fitter:
             row = Places(self.step.rows, (int(self.wrong_rows.argmax()),))
             zeroed = Instead(lambda calc, at, right: np.where(self.wrong, 0, right))
             change = [followed_by(self.step, zeroed)]
-            if self.wrong.sum(axis=1).max() > 1:
+            is_relu = (self.wrong == (self.own < 0)).all()
+            if self.wrong.sum(axis=1).max() > 1 and not is_relu:
                 yield Cause("rows-left-at-zero", change, 0.1, {"row": row}, "left-at-zero")
 
     def plainly_seen(self) -> Iterator[Cause]:

@@ -76,6 +76,12 @@ def _interleaved(plan: Plan) -> Iterator[Cause]:
         yield Cause("heads-confused", change, RARE, {}, "interleaved")
 
 
+def _first_kv_head(plan: Plan) -> Iterator[Cause]:
+    splits = [step for step in with_op(plan, copies.Columns) if step.name in ("k", "v")]
+    change = [step._replace(op=step.op.but(run=0)) for step in splits]
+    yield Cause("heads-confused", change, RARE, {}, "first-kv-head")
+
+
 COMMON: dict[str, Mistake] = {
     "heads-reshaped": _heads_reshaped,
     "heads-averaged": _heads_averaged,
@@ -84,4 +90,5 @@ COMMON: dict[str, Mistake] = {
 OTHERS: tuple[Family, ...] = (
     _never_split,
     _interleaved,
+    _first_kv_head,
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from attncalc.engine import Arithmetic, Array, Plan, Step
 from attncalc.engine.ops import copies, linear
-from attncalc.engine.ops.base import Op
+from attncalc.engine.ops.base import Op, Region
 from attncalc.engine.ops.positions import Relative, Rotate, Sinusoid
 from attncalc.engine.problem import ROPE_PAIRINGS, RopeScaling
 from attncalc.marking.causes.cause import RARE, USUAL, Cause, Family, Mistake
@@ -153,6 +153,47 @@ def _options(plan: Plan) -> Iterator[Cause]:
         yield Cause("rope-scaling", change, USUAL, {}, sentence)
 
 
+class _OtherTable(Rotate):
+    """Its table of angles, one for each column, is laid out for the other pairing."""
+
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        angles, turned = self.angles(at.rows), inputs[0].copy()
+        is_half = self.pairing == "rope-half"
+        table = angles.repeat(2, axis=-1) if is_half else np.tile(angles, 2)
+        for columns in self.pairs():
+            other: Any = Altered(calc, {"wave": lambda f, _, c=columns: calc.wave(f, table[:, c])})
+            turned[..., columns] = super().apply(other, at, *inputs)[..., columns]
+        return turned
+
+
+class _InPlace(Rotate):
+    def apply(self, calc: Arithmetic, at: Region, *inputs: Array) -> Array:
+        (first, second), turned = self.pairs(), inputs[0].copy()
+        turned[..., first] = super().apply(calc, at, turned)[..., first]
+        turned[..., second] = super().apply(calc, at, turned)[..., second]
+        return turned
+
+
+def _before_the_split(step: Step, op: Rotate, split: Step) -> Step:
+    def worked(calc: Arithmetic, at: Region, whole: Array) -> Array:
+        return split.op.apply(calc, at, op.but(width=whole.shape[-1]).apply(calc, at, whole))
+
+    return instead(step, worked, *split.inputs)
+
+
+def _rope_in_code(plan: Plan) -> Iterator[Cause]:
+    turns = [(step, step.op) for step in plan if isinstance(step.op, Rotate)]
+    for name, other in (("rope-angle-layout", _OtherTable), ("rope-in-place", _InPlace)):
+        yield Cause(name, [step._replace(op=other(**vars(op))) for step, op in turns], RARE)
+    for share in (2, 4):
+        change = [s._replace(op=op.but(width=op.width // share // 2 * 2)) for s, op in turns]
+        narrower = [step for step in change if cast(Rotate, step.op).width]
+        yield Cause("rope-width", narrower, RARE, {"share": f"1/{share}"}, "rope-part")
+    sources = [(step, op, plan[step.inputs[0]]) for step, op in turns]
+    early = [_before_the_split(*one) for one in sources if isinstance(one[2].op, copies.Columns)]
+    yield Cause("rope-width", early, RARE, {}, "rope-all-heads")
+
+
 class _CoarseAngles(Rotate):
     number_type: NumberType = FLOAT16
     rounds_factors: bool = False  # the positions and the frequencies too
@@ -185,5 +226,6 @@ COMMON: dict[str, Mistake] = {
 OTHERS: tuple[Family, ...] = (
     _positions,
     _options,
+    _rope_in_code,
     _coarse_angles,
 )

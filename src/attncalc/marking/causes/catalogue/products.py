@@ -68,6 +68,15 @@ def _mixed_k(plan: Plan) -> Iterator[Change]:
         ]
 
 
+def _keys_reshaped(plan: Plan) -> Iterator[Cause]:
+    def product(calc: Arithmetic, at: Region, queries: Array, keys: Array) -> Array:
+        return calc.matmul(queries, keys.reshape(keys.swapaxes(-1, -2).shape))
+
+    # A square K is unchanged by the reshape, which is then a transpose left out.
+    dots = [(step, plan[step.inputs[1]].shape) for step in with_op(plan, linear.Dot)]
+    yield Cause("keys-reshaped", [instead(s, product) for s, (n, d) in dots if n != d], RARE)
+
+
 def _products(plan: Plan) -> Iterator[Cause]:
     projects = [(step, step.op) for step in plan if isinstance(step.op, linear.Project)]
     unbiased = [
@@ -125,4 +134,4 @@ COMMON: dict[str, Mistake] = {
     "mixed-k": _mixed_k,
     "no-output-projection": skipped("output"),
 }
-OTHERS: tuple[Family, ...] = (_products,)
+OTHERS: tuple[Family, ...] = (_products, _keys_reshaped)

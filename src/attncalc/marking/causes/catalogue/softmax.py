@@ -17,6 +17,7 @@ from attncalc.marking.changes import (
 )
 
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128)  # of keys, as kernels take them
+_KERNEL_BLOCK = 8  # with fewer keys, to leave out the last is more likely a slip on paper
 
 
 def _softmax_instead(function: Callable[..., Array]) -> Mistake:
@@ -112,6 +113,15 @@ def _not_rescaled(block: int, stale_result: bool, stale_sum: bool) -> Callable[.
     return worked
 
 
+def _whole_blocks_only(block: int) -> Callable[..., Array]:
+    def worked(calc: Arithmetic, at: Region, given: Array) -> Array:
+        keys = given.shape[-1]
+        is_read = np.arange(keys) < keys - keys % block
+        return Softmax().apply(calc, at, np.where(is_read, given, HIDDEN))
+
+    return worked
+
+
 def _online(plan: Plan) -> Iterator[Cause]:
     softmaxes = [step for step in with_op(plan, Softmax) if step.over_keys]
     for block in _BLOCKS:
@@ -119,6 +129,11 @@ def _online(plan: Plan) -> Iterator[Cause]:
             worked = _not_rescaled(block, *stale)
             change = [instead(step, worked) for step in softmaxes if step.shape[1] >= 2 * block]
             yield Cause("softmax-not-rescaled", change, RARE / 3, {"block": block}, "not-rescaled")
+        cut = [step for step in softmaxes if step.shape[1] > block and step.shape[1] % block]
+        change = [
+            instead(step, _whole_blocks_only(block)) for step in cut if block >= _KERNEL_BLOCK
+        ]
+        yield Cause("last-block-dropped", change, RARE / 3, {"block": block}, "last-block")
 
 
 def _log_sums(plan: Plan) -> Iterator[Cause]:
