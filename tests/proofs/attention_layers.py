@@ -147,13 +147,14 @@ class Grouped(nn.Module):
         places += bug == "position-late" and past > 0
         how = {"pairing": {"pairing": "neighbours"}, "base": {"base": 500000.0}}.get(bug, {})
         q = turned(q, places * (bug != "query-at-zero" or not past), **how)
+        stored = torch.cat([cache["k"], k], 2) if cache else k
         k = k if bug == "turned-again" else turned(k, places, **how)
         v = turned(v, places) if bug == "rope-values" else v
         if cache:
             k, v = torch.cat([cache["k"], k], 2), torch.cat([cache["v"], v], 2)
         k = turned(k, torch.arange(k.shape[2])) if bug == "turned-again" else k
         if cache is not None and bug != "cache-lost":
-            cache.update(k=k, v=v)
+            cache.update(k=stored if bug == "unturned" else k, v=v)
         return q, k, v, past
 
     def _weights(self, scores, seen):

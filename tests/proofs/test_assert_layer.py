@@ -86,7 +86,7 @@ RIGHT = {
 def test_a_right_layer_passes(name, dtype):
     layer, keys = RIGHT[name]()
     result = attncalc.assert_layer(layer.to(dtype), heads=4, **keys)
-    assert {"output", "gradients", "large scores"} <= set(result.tried)
+    assert {"output", "gradients", "large scores", "training"} <= set(result.tried)
     assert ("decoding" in result.tried) == ("decode" in keys) != ("decoding" in result.not_tried)
 
 
@@ -122,6 +122,7 @@ BUGS = {
     "position-late": ("decoding", "cache-position-shifted"),
     "query-at-zero": ("decoding", "rope-restarted"),  # RobertCsordas/moeut
     "turned-again": ("decoding", "cache-turned-again"),
+    "unturned": ("decoding", "cache-unturned"),
     "cache-lost": ("decoding", "cache-not-kept"),
 }
 OF_OTHER_BUILDS = {

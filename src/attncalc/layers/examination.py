@@ -14,6 +14,7 @@ from attncalc.layers.readings import ROLES, Reading
 from attncalc.layers.reference import Reference
 from attncalc.layers.search import Found, Search
 from attncalc.layers.subject import LayerRaised, Subject
+from attncalc.layers.training import is_random, mean_of_dropout, without_dropout
 from attncalc.layers.trials import OUTPUT_DRAW, Trial, Trials, WrongShape
 from attncalc.messages import InputError, Message
 from attncalc.reading.matrices.number_types import FLOAT32
@@ -21,7 +22,7 @@ from attncalc.text import shape_text, some_of
 
 _NAMED = 3  # parameters, where a list of heads has many
 _OF_PRECISION = ("low-precision", "rope-low-precision")
-_WITHOUT_WEIGHTS = ("masked", "biased")
+_WITHOUT_WEIGHTS = ("masked", "biased", "alibi")
 _OUTPUT_ROLES = {"v": "v", "context": "v", "output": "o", "residual": "o"}  # else Q and K
 
 
@@ -177,18 +178,30 @@ class Examination:
             subject.unpadded = True
             self.bench.use([])
 
+    def _with_guessed_vectors(self) -> Iterator[Failure]:
+        """A vector may fit no place just because of the mistake, as a norm's gain after RoPE."""
+        self.bench.use(self.bench.vectors)
+        self.trials.closest = list(self.found.guessed)
+        for failure in self._attempt("output", self.trials.output):
+            if failure.finding and failure.finding.marking:
+                yield failure
+        self.bench.use([])
+
     def _without_a_reading(self) -> Iterator[Failure]:
         """What no attention may do, and then a mistake that gives the output exactly."""
         trials, found = self.trials, self.found
         if self.bench.subject.needs_keep:
             yield from self._inverted_keep()
+        if found.guessed:
+            yield from self._with_guessed_vectors()
         trials.closest = [] if found.unplaced else found.closest
         if self.keys.get("causal"):
             yield from self._attempt("causal", trials.causal)
         yield from self._attempt("output", trials.finite)
         if trials.closest:
             for failure in self._attempt("output", trials.output):
-                if failure.finding or (found.is_sure and not found.idle):
+                is_named = failure.finding and not failure.finding.is_observed
+                if is_named or ((found.is_sure or failure.finding) and not found.idle):
                     yield failure
         if trials.closest and not self.keys.get("window"):
             yield from self._attempt("output", trials.mixes_tokens)
@@ -203,7 +216,7 @@ class Examination:
             self.not_tried["long"] = Message("layer.short-context", tokens=MOST_TOKENS)
             return
         if self.bench.subject.number_type is FLOAT32:
-            yield from self._attempt("long", self.trials.output, 1, MOST_TOKENS)
+            yield from self._attempt("long", self.trials.long, 1, MOST_TOKENS)
         else:
             self.not_tried["long"] = Message("layer.needs-float32")
 
@@ -231,7 +244,22 @@ class Examination:
             yield from self._attempt("decoding", partial(decoding, trials))
         else:
             self.not_tried["decoding"] = Message("layer.no-decode")
-        self.not_tried["training"] = Message("layer.no-training")
+        yield from self._training()
+
+    def _training(self) -> Iterator[Failure]:
+        trials = self.trials
+        try:
+            has_own_dropout = is_random(trials)
+        except (LayerRaised, WrongShape) as error:  # it may be meant for inference alone
+            self.not_tried["training"] = Message("layer.no-training", error=error)
+            return
+        if not has_own_dropout:
+            yield from self._attempt("training", partial(without_dropout, trials))
+            return
+        self.not_tried["training"] = Message("layer.own-dropout")
+        layer = trials.problem(self.bench.inputs(1, 1, OUTPUT_DRAW)[0]).layers[0]
+        if layer.norms_first or not layer.norms:  # a later norm would bend the mean
+            yield from self._attempt("dropout's mean", partial(mean_of_dropout, trials), 1, 1)
 
     def failures(self) -> Iterator[Failure]:
         """Only the first is meant to be taken."""

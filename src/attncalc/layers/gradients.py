@@ -48,12 +48,13 @@ def _by_step(
     yield _Gradient("grad.x", [], found[""][0])
 
 
-def _cause(marked: Callable[[bool], Marking], name: str, is_cut: bool) -> Finding:
+def _cause(marked: Callable[[bool], Marking], step: str, name: str, is_cut: bool) -> Finding:
     if is_cut:
         return Finding.named("gradient-cut", name=name)
     if found := finding_of(marked(True)):
         return found._replace(text=Message("layer.of-gradient", name=name, cause=found.text))
-    return Finding.named("gradient-wrong", name=name)
+    is_of_scores = step[-2:] in ("_q", "_k")  # those of V and W_O have passed by then
+    return Finding.named("gradient-of-scores" if is_of_scores else "gradient-wrong", name=name)
 
 
 def _one_item(trials: Trials, x: Array, arriving: Array) -> Miss | None:
@@ -78,7 +79,7 @@ def _one_item(trials: Trials, x: Array, arriving: Array) -> Miss | None:
         marked = partial(mark, problem, values, trials.kind, step=step, room=room)
         if (marking := marked(False)).first_wrong:
             name = some_of(names, 3) or "x"
-            cause = partial(_cause, marked, name, is_cut=not values.any())
+            cause = partial(_cause, marked, step, name, is_cut=not values.any())
             return Miss(x, worst_cell(marking, f"{name}.grad", None), cause)
     return None
 

@@ -13,6 +13,9 @@ from attncalc.reading.matrices.digits import Form, digits_of
 from attncalc.reading.matrices.number_types import NumberType
 from attncalc.reading.syntax.tree import Node, Source
 
+# Causes that a layer's output cannot tell from another mistake, which a sentence then names.
+_WITH_A_TWIN = ("sin-cos-exchanged", "no-rope")
+
 
 class Finding(NamedTuple):
     """Why a trial failed."""
@@ -21,6 +24,7 @@ class Finding(NamedTuple):
     mistakes: Sequence[str] = ()
     origin: str = ""  # the name of a step
     marking: Marking | None = None
+    is_observed: bool = False  # in the layer's attention weights; no mistake was replayed
 
     @classmethod
     def named(cls, name: str, origin: str = "", /, **details: object) -> "Finding":
@@ -75,9 +79,13 @@ def finding_of(marking: Marking) -> Finding | None:
     wrong = marking.first_wrong
     if not wrong or not wrong.diagnosis.origin:
         return None
-    notation, causes = Notation(marking.problem, marking.plan), wrong.diagnosis.explanations[0]
+    notation = Notation(marking.problem, marking.plan)
     if list(wrong.diagnosis.mistakes) == ["low-precision"]:  # whose usual advice is an `atol`
         return Finding.named("low-precision")._replace(marking=marking)
-    text = Message.joined([describe(cause, notation) for cause in causes], "layer.then")
+    causes = wrong.diagnosis.explanations[0]
+    sentences = [describe(cause, notation) for cause in causes]
+    if (key := causes[0].sentence or causes[0].name) in _WITH_A_TWIN:
+        sentences.append(Message(f"layer.twin-{key}"))
+    text = Message.joined(sentences, "layer.then")
     origin = marking.plan[wrong.diagnosis.origin].name
     return Finding(text, wrong.diagnosis.mistakes, origin, marking)

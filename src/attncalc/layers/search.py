@@ -1,6 +1,7 @@
 """Find the reading that gives the layer's output, by trying."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -25,6 +26,7 @@ class Found(NamedTuple):
     is_sure: bool = False  # of its V and W_O, so that the layer is known to be of the usual build
     idle: tuple[str, ...] = ()  # parameters that have no effect
     unplaced: tuple[str, ...] = ()  # and those that have one, but no role
+    guessed: tuple[Reading, ...] = ()  # with those in the free places of their size
 
 
 def _unlikeness(given: Array, expected: Array) -> float:
@@ -132,7 +134,15 @@ class Search:
                 reading = reading._replace(vectors={**reading.vectors, best: names})
             else:
                 (idle if is_near(out, self.out, self.bench.resolution) else unplaced).extend(names)
-        return Found([reading], not unplaced, not unplaced, tuple(idle), tuple(unplaced))
+        guessed = tuple(islice(self._guesses(reading, unplaced), _KEPT)) if unplaced else ()
+        return Found([reading], not unplaced, not unplaced, tuple(idle), tuple(unplaced), guessed)
+
+    def _guesses(self, reading: Reading, names: list[str]) -> Iterator[Reading]:
+        if not names:
+            yield reading
+        for slot in self._slots_for(reading, (names[0],)) if names else ():
+            placed = reading._replace(vectors={**reading.vectors, slot: (names[0],)})
+            yield from self._guesses(placed, names[1:])
 
     def run(self) -> Found:
         matrices = list(self.bench.matrices)

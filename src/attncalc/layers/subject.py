@@ -1,4 +1,4 @@
-"""A copy of the layer under test, behind NumPy arrays. Only this module touches PyTorch."""
+"""A copy of the layer under test, behind NumPy arrays. Only this and `dropout` use PyTorch."""
 
 import copy
 import inspect
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from attncalc.engine import Array
+from attncalc.layers.dropout import WithoutDropout
 from attncalc.messages import InputError
 from attncalc.reading.matrices.number_types import BFLOAT16, FLOAT16, FLOAT32
 
@@ -147,6 +148,16 @@ class Subject:
     def output(self, x: Array, keep: Array | None = None) -> Array:
         with torch.no_grad():
             return _array(self._called(self._tensor(x), keep))
+
+    @contextmanager
+    def in_training(self) -> Iterator[Callable[[], list[Array]]]:
+        """With PyTorch's dropout off. What it yields gives the tensors that dropout was given."""
+        with WithoutDropout() as mode:
+            self.layer.train()
+            try:
+                yield lambda: [_array(tensor) for tensor in mode.dropped]
+            finally:
+                self.layer.eval()
 
     def decoded(self, x: Array) -> Array:
         """On a copy, whose cache is as empty as the caller's."""

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from attncalc.engine import Array, Problem
+from attncalc.layers.attention_weights import Weights, fault_in, solve_for
 from attncalc.layers.bench import Bench, relative_error
 from attncalc.layers.judging import Finding, Miss, finding_of, mark, worst_cell
 from attncalc.layers.readings import Reading
@@ -21,6 +22,7 @@ Trial = Callable[[int, int], Miss | None]  # batch, tokens
 OUTPUT_DRAW, _OTHER_DRAW = 1, 2
 _LARGE = 10  # times the input, which makes scores of some hundreds
 _MOVED = 16  # roundings of the output's size, beyond which a token has been moved
+_BY_HEAD = ("q_norm", "k_norm", "sinks")  # vectors whose sizes fix the number of heads
 # A layer that does what one of these says has only not been told of so.
 _UNSTATED: tuple[Mapping[str, object], ...] = (
     {"causal": True},
@@ -57,7 +59,19 @@ class Trials:
     def problem(self, x: Array, reading: Reading | None = None) -> Problem:
         return self.reference.problem(reading or self.closest[0], self.bench.values, x)
 
-    def _moved(self, first: Array, second: Array) -> Message | None:
+    def weights(self, problem: Problem, out: Array, rows: Array | None = None) -> Weights | None:
+        """In 16 bits, rounding would drown them."""
+        return solve_for(problem, out, rows) if self.kind is FLOAT32 else None
+
+    def told(
+        self, found: Finding | None, problem: Problem, out: Array, rows: Array | None = None
+    ) -> Finding | None:
+        """What the weights show, where there is no cause, or one that does not say which keys."""
+        if found and found.mistakes[0] != "mask-other":
+            return found
+        return fault_in(self.weights(problem, out, rows)) or found
+
+    def moved(self, first: Array, second: Array) -> Message | None:
         """The cell that differs most, if by more than rounding does."""
         gaps = np.nan_to_num(np.abs(first - second), posinf=0)
         size = np.abs(first[np.isfinite(first)]).max(initial=0)
@@ -69,7 +83,7 @@ class Trials:
 
     def repeatable(self, batch: int, tokens: int) -> Miss | None:
         x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
-        moved = self._moved(self.run(x), self.run(x))
+        moved = self.moved(self.run(x), self.run(x))
         cause = partial(Finding.named, "not-repeatable")
         return Miss(x, Message("layer.called-again", moved=moved), cause) if moved else None
 
@@ -79,7 +93,7 @@ class Trials:
         for item in range(batch if batch > 1 else 0):
             changed = np.where((np.arange(batch) == item)[:, None, None], other, x)
             again = np.where((np.arange(batch) == item)[:, None, None], out, self.run(changed))
-            if moved := self._moved(out, again):
+            if moved := self.moved(out, again):
                 evidence = Message("layer.when-changed", place=f"x[{item}]", moved=moved)
                 return Miss(x, evidence, partial(Finding.named, "batch-mixed"))
         return None
@@ -89,7 +103,7 @@ class Trials:
         out = self.run(x)
         for first in range(1, tokens):
             again = self.run(np.concatenate([x[:, :first], other[:, first:]], axis=1))
-            if moved := self._moved(out[:, :first], again[:, :first]):
+            if moved := self.moved(out[:, :first], again[:, :first]):
                 evidence = Message("layer.when-changed", place=f"x[:, {first}:]", moved=moved)
                 return Miss(x, evidence, lambda: self.output_cause or Finding.named("sees-later"))
         return None
@@ -100,7 +114,7 @@ class Trials:
         if (
             tokens == 1
             or not np.isfinite(again).all()
-            or self._moved(self.run(x)[:, -1], again[:, -1])
+            or self.moved(self.run(x)[:, -1], again[:, -1])
         ):
             return None
         return Miss(x, Message("layer.unmoved"), partial(Finding.named, "tokens-not-mixed"))
@@ -124,7 +138,10 @@ class Trials:
     def _other_heads(self, x: Array, out: Array) -> Iterator[Finding]:
         reading = self.closest[0]
         width = len(reading.parts["q"].columns)
-        for heads in range(1, width // 2 + 1) if reading.kv_heads == self.bench.heads else ():
+        has_head_sizes = any(slot.startswith(_BY_HEAD) for slot in reading.vectors)
+        if has_head_sizes or reading.kv_heads != self.bench.heads:
+            return
+        for heads in range(1, width // 2 + 1):
             if heads != self.bench.heads and width % heads == 0:
                 other = self.reference.but({"heads": heads})
                 with suppress(InputError):
@@ -146,8 +163,10 @@ class Trials:
         if explained:
             found, reading = min(explained, key=lambda pair: len(pair[0].mistakes))
             self.closest = [reading]
-            return found
-        return None if np.isfinite(out).all() else Finding.named("not-a-number")
+            return self.told(found, self.problem(x), out)
+        if not np.isfinite(out).all():
+            return Finding.named("not-a-number")
+        return self.told(None, self.problem(x), out) if self.closest else None
 
     @cached_property
     def output_cause(self) -> Finding | None:
@@ -177,9 +196,18 @@ class Trials:
             return Miss(x, evidence, partial(Finding.named, "softmax-overflow", "weights"))
         if self.kind is not FLOAT32:  # which of two such scores is larger is then chance
             return None
-        return self.compared(
-            x, out, lambda i: self._cause(x[i], out[i]) or Finding.named("large-scores", "weights")
-        )
+
+        def cause(item: int) -> Finding:
+            found = self._cause(x[item], out[item])
+            is_named = found and not found.is_observed  # saturated weights show little
+            return found if found and is_named else Finding.named("large-scores", "weights")
+
+        return self.compared(x, out, cause)
+
+    def long(self, batch: int, tokens: int) -> Miss | None:
+        if not (miss := self.output(batch, tokens)):
+            return None
+        return miss._replace(cause=lambda: miss.cause() or Finding.named("long-input"))
 
     def _padded(self, x: Array, keep: Array) -> list[Problem]:
         return [
@@ -187,11 +215,10 @@ class Trials:
             for own, real in zip(x, keep, strict=True)
         ]
 
-    def padding(self, on_left: bool, batch: int, tokens: int) -> Miss | None:
+    def padded_output(self, on_left: bool, batch: int, tokens: int) -> Miss | None:
         """A padded token's own row may be anything, but no NaN."""
         x = self.bench.inputs(batch, tokens, OUTPUT_DRAW)
-        keep = np.arange(tokens) < np.maximum(1, tokens - np.array([2, 0, 4, 1, 3])[:batch, None])
-        keep = keep[:, ::-1].copy() if on_left else keep
+        keep = _keep(on_left, batch, tokens)
         out, problems = self.run(x, keep), self._padded(x, keep)
         for item in range(batch):
             others = [(other + 1, one) for other, one in enumerate(problems) if other != item]
@@ -199,24 +226,43 @@ class Trials:
                 mark, problems[item], out[item], self.kind, rows=keep[item], others=others
             )
             if (marking := marked(False)).first_wrong:
-                is_ignored = not self._moved(out, self.run(x))
-                cause = partial(_padding_cause, marked, out[item], is_ignored)
+                is_ignored = not self.moved(out, self.run(x))
+                told = partial(self.told, problem=problems[item], out=out[item], rows=keep[item])
+                cause = partial(_padding_cause, marked, told, out[item], is_ignored)
                 return Miss(x, worst_cell(marking, "out", item), cause, keep)
-        evidence = not_finite(out, "out")
-        if not evidence:
-            arriving = self.bench.inputs(batch, tokens, _OTHER_DRAW, self.bench.out_width)
-            found = self.subject.gradients(x, arriving * keep[..., None], keep)
-            each = (not_finite(values, f"{name or 'x'}.grad") for name, values in found.items())
-            evidence = next(filter(None, each), None)
-        unnamed = partial(Finding.named, "padding-nan", "masked")
-        return Miss(x, evidence, unnamed, keep) if evidence else None
+        return _padding_nan(x, keep, {"out": out})
+
+    def padding(self, on_left: bool, batch: int, tokens: int) -> Miss | None:
+        if miss := self.padded_output(on_left, batch, tokens):
+            return miss
+        x, keep = self.bench.inputs(batch, tokens, OUTPUT_DRAW), _keep(on_left, batch, tokens)
+        arriving = self.bench.inputs(batch, tokens, _OTHER_DRAW, self.bench.out_width)
+        found = self.subject.gradients(x, arriving * keep[..., None], keep)
+        return _padding_nan(x, keep, {f"{name or 'x'}.grad": one for name, one in found.items()})
 
 
-def _padding_cause(marked: Callable[[bool], Marking], out: Array, is_ignored: bool) -> Finding:
+def _keep(on_left: bool, batch: int, tokens: int) -> Array:
+    keep = np.arange(tokens) < np.maximum(1, tokens - np.array([2, 0, 4, 1, 3])[:batch, None])
+    return np.asarray(keep[:, ::-1].copy() if on_left else keep)
+
+
+def _padding_nan(x: Array, keep: Array, tensors: Mapping[str, Array]) -> Miss | None:
+    for name, values in tensors.items():
+        if evidence := not_finite(values, name):
+            return Miss(x, evidence, partial(Finding.named, "padding-nan", "masked"), keep)
+    return None
+
+
+def _padding_cause(
+    marked: Callable[[bool], Marking],
+    told: Callable[[Finding | None], Finding | None],
+    out: Array,
+    is_ignored: bool,
+) -> Finding:
     if is_ignored and np.isfinite(out).all():
         return Finding.named("padding-ignored", "masked")
     unnamed = "padding-wrong" if np.isfinite(out).all() else "padding-nan"
-    return finding_of(marked(True)) or Finding.named(unnamed, "masked")
+    return told(finding_of(marked(True))) or Finding.named(unnamed, "masked")
 
 
 def not_finite(values: Array, name: str) -> Message | None:

@@ -1,0 +1,70 @@
+"""The trial of `train()`, which may differ from `eval()` by its dropout alone."""
+
+from functools import partial
+
+import numpy as np
+
+from attncalc.engine import Array
+from attncalc.layers.judging import Finding, Miss
+from attncalc.layers.trials import OUTPUT_DRAW, Trials
+from attncalc.messages import Message
+
+# Dropout may be drawn once for a whole batch, so each call is one sample.
+_CALLS, _COPIES = 64, 32
+_BEYOND_CHANCE = 6  # standard errors of the mean
+
+
+def is_random(trials: Trials) -> bool:
+    """Whether it has dropout of its own making, which cannot be switched off."""
+    x = trials.bench.inputs(trials.bench.batch, trials.bench.tokens, OUTPUT_DRAW)
+    with trials.subject.in_training():
+        first = trials.run(x)
+        return any(trials.moved(first, trials.run(x)) for _ in range(_CALLS // 4))
+
+
+def _is_scores(tensor: Array, tokens: int) -> bool:
+    return tokens > 1 and tensor.shape[-2:] == (tokens, tokens) and bool((tensor < 0).any())
+
+
+def without_dropout(trials: Trials, batch: int, tokens: int) -> Miss | None:
+    x = trials.bench.inputs(batch, tokens, OUTPUT_DRAW)
+    evaluated = trials.run(x)
+    with trials.subject.in_training() as dropped:
+        trained = trials.run(x)
+        # Attention weights are never negative, unless the keys say that there is no softmax.
+        if trials.reference.keys.get("normalize", "softmax") == "softmax":
+            if any(_is_scores(tensor, tokens) for tensor in dropped()):
+                cause = partial(Finding.named, "dropout-on-scores")
+                return Miss(x, Message("layer.scores-dropped"), cause)
+        miss = trials.output(batch, tokens) if trials.moved(evaluated, trained) else None
+        if not miss and trials.subject.takes_padding:
+            miss = trials.padded_output(False, batch, tokens)
+    if not miss:
+        return None
+
+    def cause_in_training() -> Finding:
+        with trials.subject.in_training():
+            found = miss.cause()
+        if not found:
+            return Finding.named("training-differs")
+        if found.mistakes[0] == "factor":
+            return Finding.named("dropout-rescaled-twice")
+        return found._replace(text=Message("layer.only-in-training", cause=found.text))
+
+    return miss._replace(cause=cause_in_training)
+
+
+def mean_of_dropout(trials: Trials, batch: int, tokens: int) -> Miss | None:
+    """For a lone token the layer is linear, so the mean is `eval()`'s wherever dropout acts."""
+    x = trials.bench.inputs(1, 1, OUTPUT_DRAW)
+    copies = x.repeat(_COPIES, axis=0)
+    evaluated = trials.run(copies)[0]
+    with trials.subject.in_training():
+        samples = np.stack([trials.run(copies).mean(axis=0) for _ in range(_CALLS)])
+    error = np.linalg.norm(samples.mean(axis=0) - evaluated)
+    chance = np.sqrt(samples.var(axis=0, ddof=1).sum() / _CALLS)
+    size = np.linalg.norm(evaluated)
+    if error <= _BEYOND_CHANCE * chance + trials.bench.resolution * size:
+        return None
+    evidence = Message("layer.mean-differs", count=_CALLS * _COPIES, share=f"{error / size:.0%}")
+    return Miss(x, evidence, partial(Finding.named, "dropout-not-rescaled"))

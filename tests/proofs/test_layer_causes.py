@@ -1,0 +1,188 @@
+"""`assert_layer` in `train()`, and on bugs that only the layer's attention weights show."""
+
+import pytest
+import torch
+from attention_layers import turned
+from torch import nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import attncalc
+
+HEADS, SIZE = 4, 16
+SLOPES = 2.0 ** -torch.arange(2, 10, 2)
+
+
+class Staged(nn.Module):
+    """Each keyword is a function that takes the place of one stage, or follows it."""
+
+    def __init__(self, **stages):
+        super().__init__()
+        self.qkv, self.out, self.stages = nn.Linear(64, 192), nn.Linear(64, 64), stages
+
+    def stage(self, name, value, usual=lambda value: value):
+        return self.stages[name](value, self) if name in self.stages else usual(value)
+
+    def forward(self, x, keep=None, cache=None):
+        q, k, v = (
+            self.qkv(self.stage("x", x)).unflatten(-1, (3, HEADS, SIZE)).permute(2, 0, 3, 1, 4)
+        )
+        q, k = self.stage("qk", (q, k))
+        if cache:
+            k, v = self.stage(
+                "cache", (*cache, k, v), lambda t: (joined(*t[::2]), joined(*t[1::2]))
+            )
+        if cache is not None:
+            cache[:] = k, v
+        scores = self.stage("scores", q @ k.mT / SIZE**0.5)
+        if keep is not None:
+            scores = scores.masked_fill(~self.stage("keep", keep, lambda m: m[:, None, None]), -1e9)
+        if "causal" in self.stages and cache is None:
+            scores = scores.masked_fill(distances(scores) < 0, -1e9)
+        weights = self.stage("weights", self.stage("softmax", scores, lambda s: s.softmax(-1)))
+        return self.stage("out", self.out((weights @ v).transpose(1, 2).flatten(2)))
+
+
+def joined(*parts):
+    return torch.cat(parts, 2)
+
+
+def distances(scores):
+    places = torch.arange(scores.shape[-1])
+    return places[:, None] - places
+
+
+def decode(layer, x):
+    cache = []
+    return [layer(token, cache=cache) for token in x.split(1, 1)]
+
+
+def dropout(value, layer):
+    return functional.dropout(value, 0.1, layer.training)
+
+
+def by_hand(divisor, shape=None):
+    def dropped(value, layer):
+        kept = torch.rand(shape or value.shape) > 0.2
+        return value * kept / divisor if layer.training else value
+
+    return dropped
+
+
+def recomputed(scores, layer):
+    return checkpoint(lambda s: dropout(s.softmax(-1), layer), scores, use_reentrant=False)
+
+
+RIGHT = {
+    "on the weights": ({"weights": dropout}, "training"),
+    "on the input": ({"x": dropout}, "training"),
+    "on the output": ({"out": dropout}, "training"),
+    "checkpointed": ({"softmax": recomputed}, "training"),
+    "by hand": ({"weights": by_hand(0.8)}, "dropout's mean"),
+    "by hand, on the input": ({"x": by_hand(0.8)}, "dropout's mean"),
+    "one draw for the batch": ({"out": by_hand(0.8, (1,))}, "dropout's mean"),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_dropout_passes(name, dtype):
+    stages, trial = RIGHT[name]
+    assert trial in attncalc.assert_layer(Staged(**stages).to(dtype), heads=HEADS).tried
+
+
+def test_a_layer_that_cannot_be_trained_passes_and_says_so():
+    def refuse(x, layer):
+        assert not layer.training, "for inference only"
+        return x
+
+    result = attncalc.assert_layer(Staged(x=refuse), heads=HEADS)
+    assert "for inference only" in result.not_tried["training"]
+
+
+ALIBI, CACHED = {"positions": "alibi"}, {"causal": True, "decode": decode}
+# By id: the stages, the keys, and some words of the message.
+BUGS = {
+    "dropout-on-scores": ({"scores": dropout}, {}, "`training`"),
+    "dropout-not-rescaled": ({"weights": by_hand(1)}, {}, "2048 outputs"),
+    "dropout-rescaled-twice": (
+        {"weights": lambda a, layer: dropout(a, layer) / (1 - 0.1 * layer.training)},
+        {},
+        "`training`",
+    ),
+    "no-scale": ({"scores": lambda s, layer: s * 4**layer.training}, {}, "In `train()` only"),
+    "padding-ignored": (
+        {"keep": lambda keep, layer: keep[:, None, None] | layer.training},
+        {},
+        "In `train()` only",
+    ),
+    "softmax-over-heads": ({"softmax": lambda s, _: s.softmax(1)}, {}, "`weights`"),
+    "weights-sum": ({"softmax": lambda s, _: s.relu()}, {}, "not 1"),
+    "heads-share-weights": ({"weights": lambda a, _: a.mean(1, keepdim=True)}, {}, "`weights`"),
+    "scores-wrong": ({"scores": lambda s, _: s.clamp(-2, 2)}, {}, "`qkv.weight`"),
+    "mask-other": (
+        {"keep": lambda keep, _: keep.flip(-1)[:, None, None]},
+        {},
+        "sees the tokens [2, 3, 4, 5, 6], and should see [0, 1, 2, 3, 4]",
+    ),
+    "mask-by-head": (
+        {"keep": lambda keep, _: keep.repeat(HEADS, 1).view(len(keep), HEADS, 1, -1)},
+        {},
+        "`repeat_interleave`",
+    ),
+    "alibi-slopes": (
+        {"scores": lambda s, _: s - SLOPES.flip(0)[:, None, None] * distances(s).abs()},
+        ALIBI,
+        "0.00391, 0.0156, 0.0625, 0.25, and should be 0.25, 0.0625",
+    ),
+    "alibi-one-sided": (
+        {"scores": lambda s, _: s - SLOPES[:, None, None] * distances(s)},
+        ALIBI,
+        "`alibi`",
+    ),
+    "long-input": ({"scores": lambda s, _: s + (distances(s) > 40)}, {}, "1 × 65 × 64"),
+    "sin-cos-exchanged": (
+        {"qk": lambda qk, _: [turned(one, -torch.arange(one.shape[2])) for one in qk]},
+        {"positions": "rope-half"},
+        "a wrong sign",
+    ),
+    "cache-order": (
+        {"causal": True, "cache": lambda t, _: (joined(t[0], t[2]), joined(t[3], t[1]))},
+        CACHED,
+        "`decoding`",
+    ),
+    "cache-values": (
+        {"causal": True, "cache": lambda t, _: (joined(t[0], t[2]), joined(t[0], t[3]))},
+        CACHED,
+        "`decoding`",
+    ),
+    "cache-keys": (
+        {"causal": True, "cache": lambda t, _: (joined(t[0] / 2, t[2]), joined(t[1], t[3]))},
+        CACHED,
+        "`decoding`",
+    ),
+    "cache-empty-slots": (
+        {"causal": True, "cache": lambda t, _: [joined(*t[n::2], 0 * t[2]) for n in (0, 1)]},
+        CACHED,
+        "`decoding`",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_a_bug_is_named(name):
+    stages, keys, words = BUGS[name]
+    with pytest.raises(AssertionError) as failure:
+        attncalc.assert_layer(Staged(**stages), heads=HEADS, **keys)
+    assert failure.value.report.mistakes[:1] == [name] and words in str(failure.value)
+
+
+def test_gains_that_fit_no_place_because_of_the_mistake():
+    def normed_late(qk, layer):
+        pairs = zip(layer.norms, qk, strict=True)
+        return [norm(turned(one, torch.arange(one.shape[2]))) for norm, one in pairs]
+
+    layer = Staged(qk=normed_late)
+    layer.norms = nn.ModuleList(nn.RMSNorm(SIZE, eps=1e-6) for _ in range(2))
+    with pytest.raises(AssertionError, match="normed after RoPE"):
+        attncalc.assert_layer(layer, heads=HEADS, positions="rope-half", qk_norm="rms")
