@@ -110,3 +110,9 @@ def test_a_value_out_of_range(option, value):
 @pytest.mark.parametrize("key", ["top_k", "temperature"])
 def test_a_setting_beside_unembed_is_sent_into_it(key):
     assert "belongs inside `unembed`" in cli("run", stdin=NEXT | {key: 2}).err
+
+
+def test_scores_that_are_cut_are_not_called_attention():
+    for language, word, right in (("en", "ttention", "Next-token"), ("zh", "注意力", "下一个词元")):
+        told = cli("softmax", 2, 1, "--top-k", 1, "--explain", "--lang", language).out
+        assert word not in told and right in told

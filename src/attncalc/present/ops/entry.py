@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import numpy as np
 
 from attncalc.document import Block, Heading, Paragraph, Source
-from attncalc.engine import Step
+from attncalc.engine import Step, kinds
 from attncalc.engine.ops.base import Op
 from attncalc.engine.problem import NO_ATTENTION
 from attncalc.present.display import Display
@@ -18,6 +18,11 @@ from attncalc.text import Line, math, shape_text, words
 
 ROW, COLUMN = Source("", "row", "all"), Source("", "all", "column")
 KEY_ROW = Source("", "column", "all")  # the row of the key whose column the cell is in
+_FOR_THE_NEXT_TOKEN = {
+    "scores": "logits",
+    "tempered": "tempered_logits",
+    "weights": "probabilities",
+}
 AnOp = TypeVar("AnOp", bound=Op)
 ENTRIES: dict[type[Op], type["Entry[Any]"]] = {}
 
@@ -45,8 +50,15 @@ class Entry(Generic[AnOp]):
         self.step, self.op, self.notation, self.say = step, op, notation, notation.say
 
     @property
+    def is_of_next_token(self) -> bool:
+        """Bare scores that are cut by top-k or top-p are logits, and no attention."""
+        return bool(self.step.part.sampling) and self.notation.plan.last.kind is kinds.SAMPLING
+
+    @property
     def key(self) -> str:
         """The step's name as the catalogue has it."""
+        if self.step.name in _FOR_THE_NEXT_TOKEN and self.is_of_next_token:
+            return _FOR_THE_NEXT_TOKEN[self.step.name]
         return self.step.name.replace(".", "-")
 
     def title(self) -> Line:

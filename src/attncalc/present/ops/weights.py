@@ -51,9 +51,8 @@ class _Normalize(Entry[AnOp]):
         return self._last[1]
 
     def settings(self, w: Working) -> Iterable[Block]:
-        if self.step.over_keys and (
-            reason := unscaled_reason(self.notation.problem, self.step.part)
-        ):
+        reason = unscaled_reason(self.notation.problem, self.step.part)
+        if reason and self.step.over_keys and not self.is_of_next_token:
             yield Paragraph(self.say(f"steps.unscaled-{reason}"), "note")
 
     def forms(self, w: Working, row: int, column: int) -> list[Any]:
@@ -93,7 +92,8 @@ def _power(score: Any, shift: Any) -> eq.Term:
 
 class _Exponentials(_Normalize[_SoftmaxOp]):
     def purpose(self, **arguments: object) -> Line:
-        return super().purpose() if self.step.over_keys else self.say("ops.probabilities")
+        is_attention = self.step.over_keys and not self.is_of_next_token
+        return super().purpose() if is_attention else self.say("ops.probabilities")
 
     def scores(self, w: Working, row: int) -> Array:
         return np.asarray(self.op.competing(w.calc, w.input(self.step, row)[None])[0])
