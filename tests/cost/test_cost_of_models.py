@@ -142,3 +142,9 @@ def test_a_setting_that_may_change_the_count_is_refused(folder, family, name, va
 def test_experts_in_a_family_that_has_none_get_a_warning(folder):
     counted = cost(folder, LLAMA_7B | {"num_local_experts": 8})
     assert counted.status == 0 and "`num_local_experts` is not counted" in counted.err
+
+
+def test_any_other_setting_that_is_not_understood_is_named(folder):
+    settings = {"model_type": "mixtral", "rope_theta": 1e6, "attn_output_gate": True}
+    counted = cost(folder, settings)
+    assert counted.status == 0 and "the count: `attn_output_gate`." in counted.err

@@ -8,6 +8,8 @@ import torch
 import transformers
 from support import cli
 from torch.utils.flop_counter import FlopCounterMode
+from transformers.integrations.finegrained_fp8 import replace_with_fp8_linear
+from transformers.integrations.mxfp4 import Mxfp4GptOssExperts
 
 from attncalc.models.families.counted import COUNTED
 
@@ -135,3 +137,40 @@ def test_a_text_model_inside_a_larger_one(tmp_path, outer, is_tied):
 def test_a_family_that_is_only_counted_is_not_run(folder):
     counted(folder, {"model_type": "mixtral"})
     assert "cost --model" in cli("model", folder, "a b").err
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_setting_that_transformers_saves_is_understood(folder, family):
+    transformers.AutoConfig.for_model(family).save_pretrained(folder)
+    assert "understood" not in cli("cost", "--model", folder).err
+
+
+def stored_bytes(model):
+    """What is not packed is saved in 16 bits, but for the scales."""
+    return sum(
+        tensor.numel() * (tensor.itemsize if tensor.itemsize == 1 or "scale" in name else 2)
+        for name, tensor in model.named_parameters()
+    )
+
+
+@pytest.mark.parametrize("family", ["llama", "mixtral", "qwen3_moe", "deepseek_v3"])
+def test_the_bytes_of_fp8(folder, family):
+    method = {"quant_method": "fp8", "weight_block_size": [128, 128]}
+    settings = {"model_type": family, "num_hidden_layers": 4, "quantization_config": method}
+    size = counted(folder, settings)["weight_bytes"]
+    with torch.device("meta"):
+        model = built(folder)
+    replace_with_fp8_linear(model, ["lm_head"], transformers.FineGrainedFP8Config(), True)
+    assert size == stored_bytes(model)
+
+
+def test_the_bytes_of_mxfp4(folder):
+    settings = {"model_type": "gpt_oss", "quantization_config": {"quant_method": "mxfp4"}}
+    size = counted(folder, settings)["weight_bytes"]
+    with torch.device("meta"):
+        model = built(folder)
+        for layer in model.model.layers:
+            layer.mlp.experts = Mxfp4GptOssExperts(model.config)
+    packed = sum(tensor.numel() for tensor in model.parameters() if tensor.itemsize == 1)
+    scales = packed // 16  # a byte for 32 weights, which that module does not declare
+    assert size == stored_bytes(model) + scales

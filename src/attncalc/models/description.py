@@ -9,17 +9,21 @@ from attncalc.models.checkpoint import Settings, Tensors
 from attncalc.models.families import FAMILIES, TEXT_TYPES, read_config
 from attncalc.models.families.counted import COUNTED
 from attncalc.models.families.family import Family
+from attncalc.models.families.known_settings import OF_EXPERTS, OF_SIZES, speaking_of, unread
 from attncalc.models.store import Store, read_json
 from attncalc.reading import limits
+from attncalc.text import some_of
 
 # As `transformers`, early compressed-tensors and MLX name it.
 _QUANTIZATION_KEYS = ("quantization_config", "compression_config", "quantization")
-# A setting with one of these words in its name is taken to bear on the count.
-_OF_EXPERTS = {"expert", "experts", "moe", "rank"}
-_OF_SIZES = {*_OF_EXPERTS, "size", "dim", "heads", "layer", "layers", "bias", "shared", "window"}
-_NEVER_COUNTED = {"ep_size", "layer_norm_eps", "chunk_size_feed_forward", "experts_implementation"}
+_NAMED = 10  # settings in one warning
 _LAYER_TYPES = ("full_attention", "sliding_attention", "chunked_attention")
 _PREDICTION_LAYERS = ("num_nextn_predict_layers", "num_mtp_layers")
+_OF_EVERY_FAMILY = (
+    *("model_type", "dtype", "torch_dtype", "tie_word_embeddings", "layer_types", "is_causal"),
+    *_QUANTIZATION_KEYS,
+    *_PREDICTION_LAYERS,
+)
 
 
 class Description(NamedTuple):
@@ -45,22 +49,21 @@ def _text_model(values: dict[str, Any], file: str, caveats: list[Message]) -> di
     return text | {key: values[key] for key in inherited if values.get(key) is not None}
 
 
-def _unread(values: dict[str, Any], words: set[str], known: set[str]) -> list[str]:
-    return [key for key in values if values[key] and key not in known and words & {*key.split("_")}]
-
-
 def _read(values: dict[str, Any], file: str, caveats: list[Message]) -> tuple[Family, Settings]:
     kind, place = str(values.get("model_type")), Place(file)
     if kind in FAMILIES:
-        unread = _unread(values, _OF_EXPERTS, _NEVER_COUNTED)
-        caveats += (Message("cost.not-of-family", place, name=key, kind=kind) for key in unread)
+        foreign = speaking_of(OF_EXPERTS, unread(values))
+        caveats += (Message("cost.not-of-family", place, name=key, kind=kind) for key in foreign)
         return read_config(values, file, caveats)
     if (family := COUNTED.get(kind)) is None:
         raise InputError("model.family", place, kind=kind, known=", ".join([*FAMILIES, *COUNTED]))
     settings = Settings(values, file, family.aliases)
-    known = {*family.defaults, *family.aliases.values(), *_NEVER_COUNTED, *_PREDICTION_LAYERS}
-    for key in _unread(values, _OF_SIZES, known | {"layer_types"}):
+    unknown = unread(values, {*family.defaults, *family.aliases.values(), *_OF_EVERY_FAMILY})
+    for key in speaking_of(OF_SIZES, unknown):
         raise InputError("cost.unknown-setting", place, name=key, kind=kind)
+    if unknown:
+        names = some_of([f"`{key}`" for key in unknown], _NAMED)
+        caveats.append(Message("cost.assumed-idle", place, names=names))
     types = values.get("layer_types") or []
     if not isinstance(types, list) or any(one not in _LAYER_TYPES for one in types):
         raise settings.unhandled("layer_types")

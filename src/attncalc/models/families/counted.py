@@ -201,6 +201,7 @@ COUNTED = {
         attention_bias=False,
         sliding_window=4096,
         sliding_window_pattern=6,
+        use_bidirectional_attention=False,
         _sliding_window_pattern=None,  # saved beside `layer_types`
     ),
     "gpt_oss": _family(
