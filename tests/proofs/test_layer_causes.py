@@ -1,4 +1,4 @@
-"""`assert_layer` in `train()`, and on bugs that only the layer's attention weights show."""
+"""`assert_layer` in `train()`, with norms, and on bugs that only the attention weights show."""
 
 import pytest
 import torch
@@ -186,3 +186,97 @@ def test_gains_that_fit_no_place_because_of_the_mistake():
     layer.norms = nn.ModuleList(nn.RMSNorm(SIZE, eps=1e-6) for _ in range(2))
     with pytest.raises(AssertionError, match="normed after RoPE"):
         attncalc.assert_layer(layer, heads=HEADS, positions="rope-half", qk_norm="rms")
+
+
+class PlainRms(nn.Module):
+    """Its ε stands in the code, where no attribute shows it. Gemma's gain has an offset of 1."""
+
+    def __init__(self, width, offset=0):
+        super().__init__()
+        self.weight, self.offset = nn.Parameter(torch.ones(width)), offset
+
+    def forward(self, x):
+        return x * (x.square().mean(-1, keepdim=True) + 1e-8).rsqrt() * (self.offset + self.weight)
+
+
+def with_norms(first, second=None):
+    layer = Staged(qk=lambda qk, own: [f(one) for f, one in zip(own.norms, qk, strict=True)])
+    layer.norms = nn.ModuleList([first, second or first])
+    return layer
+
+
+NORMED = {
+    "gains and biases": lambda: (with_norms(nn.LayerNorm(SIZE), nn.LayerNorm(SIZE)), "layer"),
+    "one norm for both": lambda: (with_norms(nn.LayerNorm(SIZE)), "layer"),
+    "PyTorch's own ε": lambda: (with_norms(nn.RMSNorm(SIZE), nn.RMSNorm(SIZE)), "rms"),
+    "an ε in the code": lambda: (with_norms(PlainRms(SIZE), PlainRms(SIZE)), "rms"),
+    "an offset": lambda: (with_norms(PlainRms(SIZE, 1), PlainRms(SIZE, 1)), "rms"),
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", NORMED)
+def test_right_norms_pass_whatever_their_parameters_hold(name, seed):
+    layer, kind = NORMED[name]()
+    for parameter in layer.parameters():
+        nn.init.constant_(parameter, seed % 2)
+    result = attncalc.assert_layer(layer, heads=HEADS, qk_norm=kind, seed=seed)
+    assert result.reading["q_norm.gamma"] and "gradients" in result.tried
+
+
+def test_two_norms_may_differ_in_their_epsilon():
+    layer = with_norms(nn.RMSNorm(SIZE, 1e-8), nn.RMSNorm(SIZE, 1e-8))
+    layer.first, layer.stages["x"] = nn.LayerNorm(64, 1e-4), lambda x, own: own.first(x)
+    keys = {"qk_norm": "rms", "norm": {"kind": "layer", "place": "pre"}}
+    assert attncalc.assert_layer(layer, heads=HEADS, **keys).reading["norm.beta"] == ["first.bias"]
+
+
+def holding(layer, **modules):
+    for name, module in modules.items():
+        setattr(layer, name, module)
+    return layer
+
+
+@pytest.mark.parametrize(
+    ("build", "keys", "words"),
+    [
+        (lambda: holding(Staged(), drop=nn.Dropout(0.1)), {}, "`drop` has no effect in `train()`"),
+        (
+            lambda: holding(Staged(x=lambda x, own: own.early[0](x)), early=[nn.Linear(64, 64)]),
+            {},
+            "`early` holds modules in a plain list",
+        ),
+        (
+            lambda: holding(with_norms(nn.LayerNorm(SIZE)), k_norm=nn.LayerNorm(SIZE)),
+            {"qk_norm": "layer"},
+            "`k_norm.weight` has no effect",
+        ),
+        (
+            lambda: Staged(scores=lambda s, _: s.masked_fill(distances(s) <= 0, -torch.inf)),
+            {"causal": True},
+            "hidden from itself",
+        ),
+        (
+            lambda: Staged(
+                scores=lambda s, _: 5 * (s.masked_fill(distances(s) < 0, -torch.inf) / 5).tanh()
+            ),
+            {"causal": True, "softcap": 5},
+            "soft cap was applied after the mask",
+        ),
+    ],
+)
+def test_a_bug_is_told_in_words(build, keys, words):
+    with pytest.raises(AssertionError) as failure:
+        attncalc.assert_layer(build(), heads=HEADS, **keys)
+    assert words in str(failure.value)
+
+
+def test_masks_that_are_joined_by_or():
+    def forward(layer, x, keep):
+        later = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool).triu(1)
+        hidden = (later & ~keep[:, None]).repeat_interleave(HEADS, 0)
+        return layer(x, x, x, attn_mask=hidden)
+
+    layer = nn.MultiheadAttention(64, HEADS, batch_first=True)
+    with pytest.raises(AssertionError, match="masks-either"):
+        attncalc.assert_layer(layer, heads=HEADS, causal=True, forward=forward)

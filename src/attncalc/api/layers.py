@@ -12,7 +12,7 @@ from attncalc.locales import Language, default_language
 from attncalc.messages import InputError, ignored
 
 if TYPE_CHECKING:
-    from attncalc.layers.examination import Failure
+    from attncalc.layers.attempts import Failure
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def assert_layer(
     for key, number, least in (("heads", heads, 1), ("seed", seed, 0)):
         if not isinstance(number, Integral) or isinstance(number, bool) or number < least:
             raise InputError("read.not-at-least", key=key, text=repr(number), least=least)
-    from attncalc.layers.examination import Failure, examine
+    from attncalc.layers.attempts import Failure
+    from attncalc.layers.examination import examine
     from attncalc.layers.subject import LayerRaised, Subject, random_state_kept
 
     language = Language(default_language(), in_python=True)

@@ -33,7 +33,8 @@ def relative_error(given: Array, expected: Array) -> float:
 class Bench:
     def __init__(self, subject: Subject, heads: int, keys: Mapping[str, object], seed: int) -> None:
         self.subject, self.heads, self.seed = subject, heads, seed
-        self.gains = subject.gains()
+        self.likely_gains = subject.likely_gains()
+        self.gains = self.likely_gains[0]
         self.width, self.tokens, self.out_width = self._sizes()
         taken = (heads, self.tokens, self.width, self.width // heads)
         self.batch = next((size for size in _BATCHES if size not in taken), _BATCHES[0])
@@ -71,9 +72,7 @@ class Bench:
         spread = abs(factor) * (self.width / self.heads) ** 0.5 if factor else 1
         deviation = (_SCORES / spread / self.width) ** 0.5
         return {
-            name: dice.normal(
-                name in self.gains, deviation if name in self.matrices else _VECTORS, shape
-            )
+            name: dice.normal(0, deviation if name in self.matrices else _VECTORS, shape)
             for name, shape in self.subject.shapes.items()
         }
 
@@ -81,7 +80,7 @@ class Bench:
         """Draw these vectors, and leave the others without effect."""
         drawn, doubled = {*self.matrices, *vectors}, set(doubled)
         values = {
-            name: np.asarray(one * (1 + (name in doubled)))
+            name: np.asarray(one * (1 + (name in doubled)) + (name in self.gains))
             if name in drawn
             else np.full(one.shape, float(name in self.gains))
             for name, one in self._drawn.items()

@@ -11,6 +11,7 @@ from attncalc.layers.bench import is_near
 from attncalc.layers.judging import Finding, Miss, finding_of, mark
 from attncalc.layers.reference import result_of, with_options
 from attncalc.layers.trials import OUTPUT_DRAW, Trials
+from attncalc.messages import Message
 from attncalc.text import numbered
 
 _COARSE_CACHE = 0.02  # the relative error that keys and values kept in bfloat16 may leave
@@ -65,6 +66,8 @@ def _of_cache(found: Finding | None, weights: Weights | None) -> Finding | None:
     seen = fault_in(weights)
     if seen and seen.mistakes[0] in _IN_A_CACHE:
         return Finding.named(_IN_A_CACHE[seen.mistakes[0]])
+    if seen and seen.mistakes[0] == "mask-other":
+        return seen._replace(text=Message("layer.or-cache", cause=seen.text), origin="")
     return seen or found
 
 

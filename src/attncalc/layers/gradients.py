@@ -41,7 +41,7 @@ def _by_step(
             yield _Gradient(f"grad.{key}", names, np.atleast_2d(projections[key]))
     for slot, vectors in reading.vectors.items():
         norm, _, name = slot.partition(".")
-        if norm in _STEPS:
+        if norm in _STEPS and reading.has_own_vector(slot):
             yield _Gradient(
                 f"grad.{_STEPS[norm]}.{name}", [*vectors], vector_of(vectors, filled)[None]
             )
@@ -50,7 +50,7 @@ def _by_step(
 
 def _cause(marked: Callable[[bool], Marking], step: str, name: str, is_cut: bool) -> Finding:
     if is_cut:
-        return Finding.named("gradient-cut", name=name)
+        return Finding.named("gradient-cut", name=name, step=step)
     if found := finding_of(marked(True)):
         return found._replace(text=Message("layer.of-gradient", name=name, cause=found.text))
     is_of_scores = step[-2:] in ("_q", "_k")  # those of V and W_O have passed by then

@@ -49,6 +49,9 @@ class Reading(NamedTuple):
         banks = [self.output if role == "o" else self.parts[role].bank for role in roles]
         return list(dict.fromkeys(name for bank in banks if bank for name in bank.names))
 
+    def has_own_vector(self, slot: str) -> bool:
+        return [*self.vectors.values()].count(self.vectors.get(slot, ())) == 1
+
     @property
     def shares_a_matrix(self) -> bool:
         return len(set(self.parts.values())) < len(ROLES)

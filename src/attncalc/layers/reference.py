@@ -19,6 +19,7 @@ LAYER_OPTIONS = (
     *("scoring", "positions", "position_base", "rope_width", "rope_fraction", "rope_scaling"),
     *("qk_norm", "sinks", "norm", "residual"),
 )
+NORM_KEYS = ("norm", "qk_norm")
 _GAINS = ("q_norm.gamma", "k_norm.gamma", "norm.gamma")
 
 Values = Mapping[str, Array]
@@ -49,15 +50,17 @@ def projection_values(reading: Reading, values: Values) -> dict[str, Array]:
 
 
 class Reference:
-    def __init__(self, keys: Mapping[str, object], gains: set[str], epsilon: float | None) -> None:
-        """`gains` are the parameters that start at 1; `epsilon` is that of the layer's norms."""
-        self.keys, self.gains, self.epsilon = keys, gains, epsilon
+    def __init__(
+        self, keys: Mapping[str, object], gains: frozenset[str], epsilons: Mapping[str, float]
+    ) -> None:
+        """`gains` are the parameters that multiply; `epsilons` are the norms', by their key."""
+        self.keys, self.gains, self.epsilons = keys, gains, epsilons
         self.context = Context()
         self._templates: dict[object, Problem] = {}
         self._accepted: set[object] = set()
 
     def but(self, changes: Mapping[str, object]) -> "Reference":
-        return Reference({**self.keys, **changes}, self.gains, self.epsilon)
+        return Reference({**self.keys, **changes}, self.gains, self.epsilons)
 
     def _template(self, weights: Mapping[str, Array], kv_heads: int) -> Problem:
         shapes = tuple((key, value.shape) for key, value in weights.items() if key[0] == "w")
@@ -98,10 +101,16 @@ class Reference:
     def can_fill(self, slot: str, names: tuple[str, ...]) -> bool:
         return slot in _GAINS or self.gains.isdisjoint(names)
 
+    def norms_without_epsilon(self) -> list[str]:
+        norms = {key: self.keys[key] for key in NORM_KEYS if key in self.keys}
+        return [
+            key for key, own in norms.items() if not (isinstance(own, Mapping) and "eps" in own)
+        ]
+
     def _norm(self, norm: Norm, name: str, reading: Reading, values: Values) -> Norm:
-        stated = self.keys.get("norm" if name == "norm" else "qk_norm")
-        if self.epsilon is not None and not (isinstance(stated, Mapping) and "eps" in stated):
-            norm = norm._replace(eps=self.epsilon)
+        key = "norm" if name == "norm" else "qk_norm"
+        if key in self.epsilons and key in self.norms_without_epsilon():
+            norm = norm._replace(eps=self.epsilons[key])
         if names := reading.vectors.get(f"{name}.gamma"):
             # Gemma's gain is 1 plus its parameter.
             norm = norm._replace(gamma=vector_of(names, values) + self.gains.isdisjoint(names))

@@ -1,7 +1,6 @@
 """Find the reading that gives the layer's output, by trying."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from attncalc.layers.bench import Bench, is_near, relative_error
 from attncalc.layers.readings import Reading, readings
 from attncalc.layers.reference import Reference
 from attncalc.layers.subject import LayerRaised
+from attncalc.layers.vectors import VectorSearch
 from attncalc.messages import InputError
 
 _DRAW = 0  # the trials have other inputs
@@ -100,49 +100,14 @@ class Search:
         self.bench.use([])
         return moved
 
-    def _vector_groups(self, reading: Reading) -> list[tuple[str, ...]]:
-        """In a list of heads, the vectors of one size stand side by side as the matrices do."""
-        by_shape = defaultdict(list)
-        for name in self.bench.vectors:
-            by_shape[self.bench.subject.shapes[name]].append(name)
-        counts = {len(part.bank.names) for part in reading.parts.values()}
-        groups: list[tuple[str, ...]] = []
-        for names in by_shape.values():
-            groups += [tuple(names)] if len(names) in counts else [(name,) for name in names]
-        return groups
-
-    def _slots_for(self, reading: Reading, names: tuple[str, ...]) -> list[str]:
-        size = sum(self.bench.values[name].size for name in names)
-        slots = self.reference.slots(reading, self.bench.values).items()
-        free = (slot for slot, length in slots if length == size and slot not in reading.vectors)
-        return [slot for slot in free if self.reference.can_fill(slot, names)]
-
     def _with_vectors(self, found: Found) -> Found:
-        """Each is drawn alone, and goes where it gives what the layer then gives."""
-        reading, idle, unplaced = found.closest[0], list(found.idle), list[str]()
-        for names in self._vector_groups(reading):
-            self.bench.use(names)
-            out = self.bench.first_output(self.x)
-            errors = {
-                slot: relative_error(
-                    out, self._expected(reading._replace(vectors={slot: names}), self.x)
-                )
-                for slot in self._slots_for(reading, names)
-            }
-            best = min(errors, key=errors.__getitem__, default="")
-            if best and errors[best] <= self.bench.resolution:
-                reading = reading._replace(vectors={**reading.vectors, best: names})
-            else:
-                (idle if is_near(out, self.out, self.bench.resolution) else unplaced).extend(names)
-        guessed = tuple(islice(self._guesses(reading, unplaced), _KEPT)) if unplaced else ()
-        return Found([reading], not unplaced, not unplaced, tuple(idle), tuple(unplaced), guessed)
-
-    def _guesses(self, reading: Reading, names: list[str]) -> Iterator[Reading]:
-        if not names:
-            yield reading
-        for slot in self._slots_for(reading, (names[0],)) if names else ():
-            placed = reading._replace(vectors={**reading.vectors, slot: (names[0],)})
-            yield from self._guesses(placed, names[1:])
+        search = VectorSearch(self.bench, self.reference, found.closest[0], self.x)
+        search.fit_epsilons()
+        placings, idle, unplaced = search.place()
+        if unplaced:
+            guessed = tuple(placings[:_KEPT])
+            return Found(found.closest[:1], idle=found.idle, unplaced=unplaced, guessed=guessed)
+        return Found(placings, True, True, (*found.idle, *idle))
 
     def run(self) -> Found:
         matrices = list(self.bench.matrices)
@@ -157,7 +122,22 @@ class Search:
             )
         if found.reproduces:
             return self._with_vectors(found)
-        groups = self._vector_groups(found.closest[0]) if found.closest else []
-        homeless = (names for names in groups if not self._slots_for(found.closest[0], names))
+        if not found.closest:
+            return found
+        search = VectorSearch(self.bench, self.reference, found.closest[0], self.x)
+        homeless = (names for names in search.groups() if not search.slots_for(names))
         unplaced = [name for names in homeless if self._has_effect(names) for name in names]
         return found._replace(unplaced=tuple(unplaced))
+
+
+def find_reading(bench: Bench, reference: Reference) -> Found:
+    """With the first guess at the gains that gives the output, or else with the likeliest."""
+    closest = []
+    for gains in bench.likely_gains:
+        bench.gains = reference.gains = gains
+        closest.append(Search(bench, reference).run())
+        if closest[-1].reproduces:
+            return closest[-1]
+    bench.gains = reference.gains = bench.likely_gains[0]
+    bench.use([])
+    return closest[0]

@@ -3,7 +3,8 @@
 import copy
 import inspect
 import random
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,6 +18,7 @@ from attncalc.messages import InputError
 from attncalc.reading.matrices.number_types import BFLOAT16, FLOAT16, FLOAT32
 
 Values = Mapping[str, Array]  # by the name of a parameter
+_ADDED = r"(?i)bias|beta|shift|sink|(^|[._])b([._]|$)"  # in the name of a vector that is no gain
 _NUMBER_TYPES = {torch.bfloat16: BFLOAT16, torch.float16: FLOAT16}
 
 
@@ -53,6 +55,13 @@ def _copied(layer: Any) -> Any:
 
 def _array(tensor: Any) -> Array:
     return np.array(tensor.detach().cpu().double().numpy())
+
+
+def _modules_in(held: object) -> list[Any]:
+    items = (
+        held.values() if isinstance(held, dict) else held if isinstance(held, list | tuple) else ()
+    )
+    return [item for item in items if isinstance(item, torch.nn.Module)]
 
 
 def _keep_parameter(forward: Callable[..., Any] | None) -> inspect.Parameter | None:
@@ -97,15 +106,35 @@ class Subject:
         sizes = Counter(size for shape in self.shapes.values() if shape[1:] for size in shape)
         return [size for size, _ in sizes.most_common() if size > 1]  # a width of 1 may broadcast
 
-    def gains(self) -> set[str]:
-        """The vectors that start at about 1, and so multiply."""
+    def likely_gains(self) -> list[frozenset[str]]:
+        """Guesses at the vectors that multiply: by their values, by their names, and none."""
         vectors = {name: p for name, p in self.parameters.items() if p.squeeze().ndim < 2}
-        return {name for name, values in vectors.items() if values.float().mean() > 0.5}
+        near_one = (name for name, values in vectors.items() if values.float().mean() > 0.5)
+        named_so = (name for name in vectors if not re.search(_ADDED, name))  # if it was trained
+        return list(dict.fromkeys(map(frozenset, (near_one, named_so, ()))))
 
-    def norm_epsilon(self) -> float | None:
+    def norm_epsilons(self) -> list[float]:
+        """Those that its modules state. `nn.RMSNorm`'s None means that of float32."""
         names = ("eps", "variance_epsilon", "epsilon")
-        stated = (getattr(module, name, None) for module in self.layer.modules() for name in names)
-        return next((value for value in stated if isinstance(value, float)), None)
+        stated = (vars(module).get(name, "") for module in self.layer.modules() for name in names)
+        return [v or FLOAT32.epsilon for v in stated if isinstance(v, float | None)]
+
+    def unregistered(self) -> list[str]:
+        """The plain lists and dicts that hold modules, whose parameters the layer then lacks."""
+        known = set(self.layer.modules())
+        return [
+            f"{path}.{name}".lstrip(".")
+            for path, module in self.layer.named_modules()
+            for name, held in vars(module).items()
+            if any(one not in known and [*one.parameters()] for one in _modules_in(held))
+        ]
+
+    def tied(self) -> list[str]:
+        """The names of a parameter that has several."""
+        names = defaultdict(list)
+        for name, parameter in self.layer.named_parameters(remove_duplicate=False):
+            names[id(parameter)].append(name)
+        return next((own for own in names.values() if len(own) > 1), [])
 
     def _tensor(self, values: Array) -> Any:
         return torch.tensor(values).to(self.device, self.dtype)
@@ -150,14 +179,20 @@ class Subject:
             return _array(self._called(self._tensor(x), keep))
 
     @contextmanager
-    def in_training(self) -> Iterator[Callable[[], list[Array]]]:
-        """With PyTorch's dropout off. What it yields gives the tensors that dropout was given."""
-        with WithoutDropout() as mode:
-            self.layer.train()
-            try:
-                yield lambda: [_array(tensor) for tensor in mode.dropped]
-            finally:
-                self.layer.eval()
+    def in_training(self) -> Iterator[list[str]]:
+        """Yields the names of its dropout modules that are then on."""
+        self.layer.train()
+        try:
+            modules = self.layer.named_modules()
+            yield [n for n, m in modules if isinstance(m, torch.nn.Dropout) and m.p and m.training]
+        finally:
+            self.layer.eval()
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[Callable[[], list[Array]]]:
+        """In `train()`. What it yields gives the tensors that PyTorch's dropout was given."""
+        with self.in_training(), WithoutDropout() as mode:
+            yield lambda: [_array(tensor) for tensor in mode.dropped]
 
     def decoded(self, x: Array) -> Array:
         """On a copy, whose cache is as empty as the caller's."""

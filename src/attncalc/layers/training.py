@@ -11,15 +11,29 @@ from attncalc.messages import Message
 
 # Dropout may be drawn once for a whole batch, so each call is one sample.
 _CALLS, _COPIES = 64, 32
+_REPEATS = 16  # calls, of which one would differ if anything were dropped
 _BEYOND_CHANCE = 6  # standard errors of the mean
 
 
-def is_random(trials: Trials) -> bool:
-    """Whether it has dropout of its own making, which cannot be switched off."""
+def _is_random(trials: Trials, x: Array) -> bool:
+    first = trials.run(x)
+    return any(trials.moved(first, trials.run(x)) for _ in range(_REPEATS))
+
+
+def has_own_dropout(trials: Trials) -> bool:
+    """Of its own making, which cannot be switched off."""
     x = trials.bench.inputs(trials.bench.batch, trials.bench.tokens, OUTPUT_DRAW)
-    with trials.subject.in_training():
-        first = trials.run(x)
-        return any(trials.moved(first, trials.run(x)) for _ in range(_CALLS // 4))
+    with trials.subject.without_dropout():
+        return _is_random(trials, x)
+
+
+def dropout_acts(trials: Trials) -> Miss | None:
+    x = trials.bench.inputs(trials.bench.batch, trials.bench.tokens, OUTPUT_DRAW)
+    with trials.subject.in_training() as names:
+        if not names or _is_random(trials, x):
+            return None
+    cause = partial(Finding.named, "dropout-unused", name=names[0])
+    return Miss(x, Message("layer.never-random"), cause)
 
 
 def _is_scores(tensor: Array, tokens: int) -> bool:
@@ -29,7 +43,7 @@ def _is_scores(tensor: Array, tokens: int) -> bool:
 def without_dropout(trials: Trials, batch: int, tokens: int) -> Miss | None:
     x = trials.bench.inputs(batch, tokens, OUTPUT_DRAW)
     evaluated = trials.run(x)
-    with trials.subject.in_training() as dropped:
+    with trials.subject.without_dropout() as dropped:
         trained = trials.run(x)
         # Attention weights are never negative, unless the keys say that there is no softmax.
         if trials.reference.keys.get("normalize", "softmax") == "softmax":
@@ -43,7 +57,7 @@ def without_dropout(trials: Trials, batch: int, tokens: int) -> Miss | None:
         return None
 
     def cause_in_training() -> Finding:
-        with trials.subject.in_training():
+        with trials.subject.without_dropout():
             found = miss.cause()
         if not found:
             return Finding.named("training-differs")
@@ -59,7 +73,7 @@ def mean_of_dropout(trials: Trials, batch: int, tokens: int) -> Miss | None:
     x = trials.bench.inputs(1, 1, OUTPUT_DRAW)
     copies = x.repeat(_COPIES, axis=0)
     evaluated = trials.run(copies)[0]
-    with trials.subject.in_training():
+    with trials.subject.without_dropout():
         samples = np.stack([trials.run(copies).mean(axis=0) for _ in range(_CALLS)])
     error = np.linalg.norm(samples.mean(axis=0) - evaluated)
     chance = np.sqrt(samples.var(axis=0, ddof=1).sum() / _CALLS)

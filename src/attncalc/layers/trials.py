@@ -154,9 +154,11 @@ class Trials:
         others = chain(self._unstated(x, out), self._other_heads(x, out))
         if unstated := next(others, None) if self.closest else None:
             return unstated
-        explained = []
+        explained, finite = [], np.asarray(np.isfinite(out).all(axis=1))
+        # Where a few rows are NaN, the others show why.
+        rows = finite if 2 * finite.sum() > len(finite) else None
         for reading in self.closest:
-            if found := finding_of(mark(self.problem(x, reading), out, self.kind, True)):
+            if found := finding_of(mark(self.problem(x, reading), out, self.kind, True, rows=rows)):
                 explained.append((found, reading))
                 if len(found.mistakes) == 1:
                     break

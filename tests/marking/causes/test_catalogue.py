@@ -317,5 +317,11 @@ def test_rope_over_another_width(problem, answer, words):
     assert words in " ".join(told.split())
 
 
+def test_a_scale_from_the_models_share_of_a_head():
+    problem = {"x": X, "heads": 2} | dict.fromkeys(("w_q", "w_k", "w_v"), np.hstack([W, W2]))
+    answer = {"head1.scaled": ((X @ W) @ (X @ W).T / 2**0.5).round(4)}
+    assert "d_model / h" in " ".join(cli("check", stdin=problem | {"answers": answer}).out.split())
+
+
 def test_every_mistake_is_tried():
     assert {*ON_PAPER, *IN_PROGRAMS} == set(catalogue("mistakes"))

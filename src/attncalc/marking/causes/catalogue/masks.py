@@ -1,6 +1,6 @@
 """Mistakes in hiding keys."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from attncalc.marking.changes import (
     Change,
     instead,
     masked_weights,
+    sibling,
     with_op,
     zeroed_after,
 )
@@ -140,6 +141,18 @@ def _padding_on_queries(plan: Plan) -> Iterator[Cause]:
         yield Cause("padding-on-queries", change, 1.5)
 
 
+def _capped_late(plan: Plan) -> Iterator[Cause]:
+    def filled(mask: scores.Mask, low: float) -> Callable[..., Array]:
+        return lambda calc, at, given: np.where(mask.visible(at), given, low)
+
+    change = [
+        instead(step, filled(mask, -capped.op.cap))
+        for _, step, mask in masked_weights(plan)
+        if (capped := sibling(plan, step, "capped")) and isinstance(capped.op, scores.Softcap)
+    ]
+    yield Cause("step-late", change, USUAL, {}, "cap-after-mask")
+
+
 def of_other_item(plan: Plan, other: Plan, item: int) -> Cause:
     """The mask of another item of the batch."""
     masks = with_op(plan, scores.Mask, scores.AddBias)
@@ -157,4 +170,5 @@ COMMON: dict[str, Mistake] = {
 OTHERS: tuple[Family, ...] = (
     _masks,
     _padding_on_queries,
+    _capped_late,
 )

@@ -71,6 +71,17 @@ def _scales(plan: Plan) -> Iterator[Cause]:
         yield Cause("scale-by-tokens", rescaled(plan, scores.Divide(count)), 0.1, details, "tokens")
 
 
+def _share_of_the_width(plan: Plan) -> Iterator[Cause]:
+    """Where a head is not d_model / h wide, as in Gemma and Qwen3."""
+    scaled = [(s, s.op) for s in named(plan, "scaled") if isinstance(s.op, scores.DivideByRoot)]
+    for x in named(plan, "x")[:1]:
+        shares = [(step, op.d_k, x.shape[1] // step.part.heads) for step, op in scaled if step.head]
+        change = [
+            s._replace(op=scores.DivideByRoot(d)) for s, d_k, d in shares if d not in (0, d_k)
+        ]
+        yield Cause("scale-other", change, USUAL / 2, {}, "share-of-width")
+
+
 COMMON: dict[str, Mistake] = {
     "no-scale": skipped("scaled"),
     "scale-no-root": _rescaled(scores.Divide),
@@ -79,4 +90,4 @@ COMMON: dict[str, Mistake] = {
     "scaled-anyway": _scaled_anyway,
     "no-temperature": skipped("tempered", "tempered_logits"),
 }
-OTHERS: tuple[Family, ...] = (_scales,)
+OTHERS: tuple[Family, ...] = (_scales, _share_of_the_width)
