@@ -416,3 +416,23 @@ def test_scaled_scores_may_be_called_scores(folder):
     page = GIVEN + "Divide by √d_k = √4 = 2.\n\nscores = [[1, 2], [1.5, 3.5]]"
     outcome = run(folder, "a.md", page, command="check")
     assert outcome.json["correct"] and "warning" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "step", "expected"),
+    [
+        (
+            "a.md",
+            ["h_1 = [1, 0]", "h_2 = [0, 2]", "h_3 = [1, 1]", "s = [2, 1]"],
+            "scores",
+            [2, 2, 3],
+        ),
+        ("a.md", ["x = [1, 3]", "γ = [2, 2]", "β = [1, 1]", "y = LayerNorm(x)"], "norm1", [-1, 3]),
+        ("a.R", ["Q <- matrix(c(1,0,0,2),2)", "K <- matrix(c(1,3,1,0),2)"], "scores", [1, 3]),
+        ("a.md", ["α → [1, 0]", "β → [½, 2]", "γ → [⅕, 1]"], "scores", [1, 0.5, 0.2]),
+    ],
+)
+def test_neighbouring_lines_of_variables_or_of_tokens(folder, name, lines, step, expected):
+    (folder / name).write_text("\n".join(lines), "utf-8")
+    first_row = cli("run", name, "--json").json["steps"][step][0]
+    assert first_row == pytest.approx(expected, abs=1e-4)

@@ -17,13 +17,14 @@ TRANSPOSE = (
 _SIZES = r"(?P<rows>\d{1,9}) ?(?:\\times|[×x,]) ?(?P<columns>\d{1,9})"
 SHAPE = rf"[ ]{{0,8}}(?:_ ?[{{(]{{1,2}}|\((?=\d+ ?[×x\\]))\s?{_SIZES}\s?[}})]{{1,2}}"
 
+NUMBER_SIGNS = "√∞¼-¾⅐-⅞?"  # for a character class: beside digits, these start a cell
 _OPENER = re.compile(
     rf"(?P<latex>{ENVIRONMENT})|(?<![\w.])(?P<call>(?i:{CALL})|{R_CALL})"
     r"""|(?<![\w\\)\]])\[|(?<![\w\\)\]])\(|(?<![\w\\}^])\{(?=\s*["'])"""
 )
 _NUMBER = (
-    r"[-+−]? ?(?:\.?\d|[√∞½¼¾?]|\\(?:[dt]?frac|sqrt|infty)|(?:\w+\.)?(?:sqrt|[Ii]nf|float)\b"
-    r"|True|False)"
+    rf"[-+−]? ?(?:\.?\d|[{NUMBER_SIGNS}]|\\(?:[dt]?frac|sqrt|infty)"
+    r"|(?:\w+\.)?(?:sqrt|[Ii]nf|float)\b|(?:ln\(|exp\(|e\^)-?\d|True|False)"
 )
 _STARTS_WITH_NUMBER = re.compile(
     rf"""(?:[\s\[(]|(?i:{CALL})|{R_CALL}|\w+ ?= ?|["'][^"'\n]{{1,40}}["']: ?)*+{_NUMBER}"""

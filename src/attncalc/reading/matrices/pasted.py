@@ -7,7 +7,7 @@ from attncalc.messages import InputError
 from attncalc.reading import limits
 from attncalc.reading.context import Context
 from attncalc.reading.matrices.decoration import R_COLUMN, R_ROW, blank, undecorated
-from attncalc.reading.matrices.literals import CALL, ENVIRONMENT, SHAPE, TRANSPOSE
+from attncalc.reading.matrices.literals import CALL, ENVIRONMENT, NUMBER_SIGNS, SHAPE, TRANSPOSE
 from attncalc.reading.matrices.r_source import OPENS_R, r_rows, r_vector
 from attncalc.reading.matrices.sheets import Sheet, Stated, read_sheet
 from attncalc.reading.matrices.vectors import Vectors, named_vectors
@@ -28,7 +28,7 @@ _LATEX_TRIM = "|".join(
     )
 )
 _OPENS_CODE = (
-    r"(?i)\[\s*(?:[-+.\d\[\]($√\\?]|(?:true|false|nan|inf|null|none|e)\b|[\w.]+\()"
+    rf"(?i)\[\s*(?:[-+.\d\[\]($\\{NUMBER_SIGNS}]|(?:true|false|nan|inf|null|none|e)\b|[\w.]+\()"
     r"|(?:\A|[=(])\s*\(.*,"
 )
 _COMMENT = r"(?<![^\s,;\])])(?:#(?![A-Z/0]+[!?]|N/A)|(?:%|//)(?= *[^\W\d])).*"

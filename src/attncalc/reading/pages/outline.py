@@ -47,10 +47,11 @@ _BARE_ROW = re.compile(
 )
 _RUNS_ON = re.compile(rf"(?:(?<=[}}\d+{INSIDE}])|(?<=\\cdot)|(?<=\\times)) *+\n[ \t]*+(?={MARK})")
 _OF_A_LAYER = r"\W*[Wb][_{\W]*[12₁₂]\W*"
+_OF_A_NORM, _ENCODER_STATE = r"\W*(?:[γβ]|gamma|beta)\W*", r"\W*h[_{\W]*[\d₀-₉]+\W*"
 _BOXED = r"\\boxed\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
 _TABLE_RULE = r"[ |:]*--[ |:-]*"
 _NAMED_VECTOR = re.compile(
-    rf"[-*• \t]*+([^\n=→:{MARK}]{{1,40}}?) *+(?:[=→:]|->|(?<= ))[ $`]*{MATRIX}[ ,$`]*"
+    rf"[-*• \t]*+([^\n=→:{MARK}]{{1,40}}?) *+(?:[=→:]|->|<-|(?<= ))[ $`]*{MATRIX}[ ,$`]*"
 )
 
 
@@ -177,12 +178,18 @@ def _tables(marked: str, text: str) -> Iterator[Matrix]:
         yield Matrix(start, end)
 
 
+def _are_tokens(names: list[str], has_norm: bool) -> bool:
+    """As opposed to variables. A few tokens may be spelled as variables are, such as "a"."""
+    variable = f"{_OF_A_LAYER}|{_OF_A_NORM}" if has_norm else _OF_A_LAYER
+    known = [name for name in names if meaning(name) or re.fullmatch(variable, name)]
+    if known and any(re.fullmatch(_ENCODER_STATE, name) for name in names):
+        return False
+    is_spelled_out = any(len(name) > 1 and meaning(name) for name in names)
+    return len(known) <= len(names) // 3 and not is_spelled_out
+
+
 def _vocabularies(marked: str) -> Iterator[Matrix]:
+    has_norm = bool(re.search(r"(?i:norm)|\bLN\b", marked))
     for run in _runs(_NAMED_VECTOR, marked):
-        known = [row for row in run if meaning(row[1]) or re.fullmatch(_OF_A_LAYER, row[1])]
-        if (
-            len(run) > 1
-            and len(known) <= len(run) // 3
-            and not any(len(row[1]) > 1 and meaning(row[1]) for row in run)
-        ):
+        if len(run) > 1 and _are_tokens([row[1] for row in run], has_norm):
             yield Matrix(run[0].start(), run[-1].end(), is_vocabulary=True)
