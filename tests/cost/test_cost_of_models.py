@@ -119,6 +119,8 @@ def test_a_packing_that_is_not_understood_is_named_and_not_counted(folder):
     packing = {"quant_method": "gptq", "dynamic": {"-:.*mlp.*": {}}}
     counted = cost(folder, LLAMA_7B | {"quantization_config": packing}, "--json")
     assert "`dynamic`" in counted.err and counted.json["weight_bytes"] == 2 * PACKED + LEFT
+    shown = cost(folder, LLAMA_7B | {"quantization_config": packing}, "--tokens", 8).out
+    assert "take less than that" in " ".join(shown.partition("Weights (")[2].split())
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ class Storage(NamedTuple):
     dtype: str
     cache_dtype: str
     quantized: Quantized | None = None
+    has_uncounted_packing: bool = False  # so the real weights are smaller
 
 
 class Figures(NamedTuple):

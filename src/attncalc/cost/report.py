@@ -142,7 +142,7 @@ class Report(NamedTuple):
 
     def _memory(self) -> Iterator[Block]:
         cost, language = self.cost, self.language
-        (dtype, cache_dtype, quantized), lengths = cost.storage, cost.lengths
+        (dtype, cache_dtype, quantized, is_uncounted), lengths = cost.storage, cost.lengths
         counts = {"batch": f"{lengths.sequences:,}", "count": f"{lengths.queries:,}"}
         yield Heading(
             3, language.say("cost.memory"), detail=language.text("cost.for-batch", **counts)
@@ -152,6 +152,8 @@ class Report(NamedTuple):
         yield Paragraph(
             language.say("cost.total-weights", size=self._size(weights), dtype=stored_as)
         )
+        if is_uncounted:
+            yield self._note("as-if-unquantized")
         if cost.has_cache:
             size = self._size(cache)
             yield Paragraph(language.say("cost.total-cache", size=size, dtype=cache_dtype))

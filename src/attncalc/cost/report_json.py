@@ -24,7 +24,7 @@ def _every_step(cost: Cost) -> JsonText:
 
 
 def as_json(cost: Cost) -> dict[str, Any]:
-    dtype, cache_dtype, quantized = cost.storage
+    dtype, cache_dtype, quantized, _ = cost.storage
     start = {
         "format": FORMAT,
         "command": "cost",

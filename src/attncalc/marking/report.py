@@ -134,6 +134,8 @@ class Reporter:
                 told.append(
                     joined(words(" "), [entry.cell_name(row, column), text.line(self.language)])
                 )
+        if told and cells.sum() > _WORKED_CELLS:
+            told.append(self.say("check.more-cells", count=cells.sum() - _WORKED_CELLS))
         return joined(self.say("steps.semicolon"), told)
 
     def _rule(self, mark: Mark) -> Message:

@@ -154,7 +154,10 @@ def command(
         whole, unknown = _with_stand_ins(d_model, heads, sizes)
     elif d_model:
         whole = _architecture(d_model, heads or 1, sizes)
-    storage = Storage(dtype or "float64", cache_dtype or dtype or "float64", quantized)
+    is_uncounted = any(caveat.key == "cost.quantized" for caveat in caveats)
+    storage = Storage(
+        dtype or "float64", cache_dtype or dtype or "float64", quantized, is_uncounted
+    )
     if whole:
         if whole.decoder and window:
             raise InputError("cli.clash", first=f"--model {model}", second="--window")
