@@ -33,7 +33,7 @@ class Fused(nn.Module):
             q, k, v = (part.transpose(1, 2) for part in (q, k, v))
         rate = 0.1 if self.training or self.bug == "dropout" else 0
         mixed = functional.scaled_dot_product_attention(
-            q, k, v, dropout_p=rate, is_causal=self.bug != "no-mask"
+            q, k, k if self.bug == "k-as-v" else v, dropout_p=rate, is_causal=self.bug != "no-mask"
         )
         mixed = mixed if self.bug in ("join", "heads-as-tokens") else mixed.transpose(1, 2)
         out = self.c_proj(mixed.reshape(x.shape))

@@ -130,6 +130,7 @@ OF_OTHER_BUILDS = {
     "no-mask": (Fused, "causal", "mask-skipped"),  # keras-team/keras
     "join": (Fused, "causal", "heads-reshaped"),
     "heads-as-tokens": (Fused, "output", "tokens-not-mixed"),
+    "k-as-v": (Fused, "output", "mixed-k"),
     "squeeze": (Fused, "one token", "shape"),
     "by-model": (HeadList, "output", "scale-by-d-model"),
 }

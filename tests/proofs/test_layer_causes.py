@@ -88,7 +88,9 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_dropout_passes(name, dtype):
     stages, trial = RIGHT[name]
-    assert trial in attncalc.assert_layer(Staged(**stages).to(dtype), heads=HEADS).tried
+    assert (
+        trial in attncalc.assert_layer(Staged(**stages).to(dtype), heads=HEADS, dropout=True).tried
+    )
 
 
 def test_a_layer_that_cannot_be_trained_passes_and_says_so():
@@ -240,7 +242,12 @@ def holding(layer, **modules):
 @pytest.mark.parametrize(
     ("build", "keys", "words"),
     [
-        (lambda: holding(Staged(), drop=nn.Dropout(0.1)), {}, "`drop` has no effect in `train()`"),
+        (Staged, {"dropout": 0.1}, "Nothing is dropped in `train()`"),
+        (
+            lambda: Staged(scores=lambda s, _: s.masked_fill(distances(s) <= 0, -1e9)),
+            {"causal": True},
+            "hidden from itself",
+        ),
         (
             lambda: holding(Staged(x=lambda x, own: own.early[0](x)), early=[nn.Linear(64, 64)]),
             {},
@@ -269,6 +276,11 @@ def test_a_bug_is_told_in_words(build, keys, words):
     with pytest.raises(AssertionError) as failure:
         attncalc.assert_layer(build(), heads=HEADS, **keys)
     assert words in str(failure.value)
+
+
+def test_a_dropout_that_is_never_called_gets_a_warning():
+    with pytest.warns(UserWarning, match="`drop` has no effect"):
+        attncalc.assert_layer(holding(Staged(), drop=nn.Dropout(0.1)), heads=HEADS)
 
 
 def test_masks_that_are_joined_by_or():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from attncalc.api.results import Report, report_of
 from attncalc.api.tensors import proper_name
 from attncalc.locales import Language, default_language
-from attncalc.messages import InputError, ignored
+from attncalc.messages import InputError
 
 if TYPE_CHECKING:
     from attncalc.layers.attempts import Failure
@@ -28,7 +28,7 @@ class LayerResult:
         return self._text
 
 
-def _layer_keys(keys: dict[str, object], language: Language) -> dict[str, object]:
+def _layer_keys(keys: dict[str, object]) -> dict[str, object]:
     from attncalc.layers.reference import LAYER_OPTIONS
     from attncalc.reading.fields import suggest_among
 
@@ -36,11 +36,9 @@ def _layer_keys(keys: dict[str, object], language: Language) -> dict[str, object
     for key, value in keys.items():
         if (name := proper_name(key)) is None:
             raise suggest_among(InputError("layer.unknown-key", key=key), key, list(LAYER_OPTIONS))
-        if name == "dropout":
-            warnings.warn(ignored(key, "layer.in-eval").text(language), stacklevel=3)
-        elif name not in LAYER_OPTIONS:
+        if name not in LAYER_OPTIONS:
             raise InputError("layer.other-key", key=key).suggest("layer.use-check")
-        elif value is not None and value is not False:
+        if value is not None and value is not False:
             kept[name] = value
     return kept
 
@@ -85,7 +83,7 @@ def assert_layer(
     from attncalc.layers.subject import LayerRaised, Subject, random_state_kept
 
     language = Language(default_language(), in_python=True)
-    stated = _layer_keys(keys, language) | {"heads": int(heads)}
+    stated = _layer_keys(keys) | {"heads": int(heads)}
     if decode and not stated.get("causal"):
         raise InputError("cli.needs-option", option="decode", needed="causal=True")
     with random_state_kept(int(seed)):

@@ -31,6 +31,8 @@ class Passed(NamedTuple):
 
 class Examination:
     def __init__(self, subject: Subject, keys: Mapping[str, object], heads: int, seed: int) -> None:
+        self.has_dropout = bool(keys.get("dropout"))
+        keys = {key: value for key, value in keys.items() if key != "dropout"}  # `eval()` has none
         self.bench, self.keys = Bench(subject, heads, keys, seed), keys
         stated = subject.norm_epsilons()
         epsilons = dict.fromkeys(NORM_KEYS, stated[0]) if stated else {}  # until they are fitted
@@ -67,13 +69,10 @@ class Examination:
         found = self.found
         if found.unplaced:
             error = InputError("layer.unplaced", names=listed(found.unplaced))
-        elif found.closest:
-            error = InputError("layer.no-reading-fits", reading=described(found.closest[0]))
         else:
             shapes = [f"`{n}` {shape_text(shape)}" for n, shape in self.bench.matrices.items()]
-            error = InputError(
-                "layer.no-reading", heads=self.bench.heads, shapes=some_of(shapes, 6)
-            )
+            key = "layer.no-reading-fits" if found.closest else "layer.no-reading"
+            error = InputError(key, heads=self.bench.heads, shapes=some_of(shapes, 6))
         if tied := self.bench.subject.tied():
             return error.suggest("layer.tied", names=listed(tied))
         return error.suggest("layer.use-check")
@@ -182,8 +181,7 @@ class Examination:
             return
         if not is_random:
             yield from self.attempts.attempt("training", partial(without_dropout, trials))
-            if miss := dropout_acts(trials):
-                yield self.attempts.failure("training", None, miss)
+            yield from self._dropout()
             return
         self.not_tried["training"] = Message("layer.own-dropout")
         layer = trials.problem(self.bench.inputs(1, 1, OUTPUT_DRAW)[0]).layers[0]
@@ -191,6 +189,16 @@ class Examination:
             yield from self.attempts.attempt(
                 "dropout's mean", partial(mean_of_dropout, trials), 1, 1
             )
+
+    def _dropout(self) -> Iterator[Failure]:
+        """A module that is never called may be a leftover, so that alone fails no layer."""
+        modules = self.bench.subject.dropouts()
+        if not (modules or self.has_dropout):
+            return
+        if miss := dropout_acts(self.trials, self.bench.batch, self.bench.tokens):
+            if self.has_dropout:
+                yield self.attempts.failure("training", None, miss)
+            self.reference.context.add_warning(Message("layer.idle-dropout", names=listed(modules)))
 
     def failures(self) -> Iterator[Failure]:
         """Only the first is meant to be taken."""

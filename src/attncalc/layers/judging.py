@@ -14,7 +14,7 @@ from attncalc.reading.matrices.number_types import NumberType
 from attncalc.reading.syntax.tree import Node, Source
 
 # Causes that a layer's output cannot tell from another mistake, which a sentence then names.
-_WITH_A_TWIN = ("sin-cos-exchanged", "no-rope")
+_WITH_A_TWIN = ("sin-cos-exchanged", "no-rope", "one-mask-skipped")
 
 
 class Finding(NamedTuple):

@@ -17,7 +17,7 @@ from attncalc.text import numbered
 LAYER_OPTIONS = (
     *("heads", "kv_heads", "causal", "window", "scale", "temperature", "softcap", "normalize"),
     *("scoring", "positions", "position_base", "rope_width", "rope_fraction", "rope_scaling"),
-    *("qk_norm", "sinks", "norm", "residual"),
+    *("qk_norm", "sinks", "norm", "residual", "dropout"),
 )
 NORM_KEYS = ("norm", "qk_norm")
 _GAINS = ("q_norm.gamma", "k_norm.gamma", "norm.gamma")

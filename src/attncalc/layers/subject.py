@@ -129,6 +129,10 @@ class Subject:
             if any(one not in known and [*one.parameters()] for one in _modules_in(held))
         ]
 
+    def dropouts(self) -> list[str]:
+        modules = self.layer.named_modules()
+        return [name for name, one in modules if isinstance(one, torch.nn.Dropout) and one.p]
+
     def tied(self) -> list[str]:
         """The names of a parameter that has several."""
         names = defaultdict(list)
@@ -179,12 +183,10 @@ class Subject:
             return _array(self._called(self._tensor(x), keep))
 
     @contextmanager
-    def in_training(self) -> Iterator[list[str]]:
-        """Yields the names of its dropout modules that are then on."""
+    def in_training(self) -> Iterator[None]:
         self.layer.train()
         try:
-            modules = self.layer.named_modules()
-            yield [n for n, m in modules if isinstance(m, torch.nn.Dropout) and m.p and m.training]
+            yield
         finally:
             self.layer.eval()
 

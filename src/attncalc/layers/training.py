@@ -27,13 +27,12 @@ def has_own_dropout(trials: Trials) -> bool:
         return _is_random(trials, x)
 
 
-def dropout_acts(trials: Trials) -> Miss | None:
-    x = trials.bench.inputs(trials.bench.batch, trials.bench.tokens, OUTPUT_DRAW)
-    with trials.subject.in_training() as names:
-        if not names or _is_random(trials, x):
+def dropout_acts(trials: Trials, batch: int, tokens: int) -> Miss | None:
+    x = trials.bench.inputs(batch, tokens, OUTPUT_DRAW)
+    with trials.subject.in_training():
+        if _is_random(trials, x):
             return None
-    cause = partial(Finding.named, "dropout-unused", name=names[0])
-    return Miss(x, Message("layer.never-random"), cause)
+    return Miss(x, Message("layer.never-random"), partial(Finding.named, "dropout-unused"))
 
 
 def _is_scores(tensor: Array, tokens: int) -> bool:

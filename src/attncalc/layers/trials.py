@@ -160,10 +160,10 @@ class Trials:
         for reading in self.closest:
             if found := finding_of(mark(self.problem(x, reading), out, self.kind, True, rows=rows)):
                 explained.append((found, reading))
-                if len(found.mistakes) == 1:
+                if _strain(found) == (1, False):
                     break
         if explained:
-            found, reading = min(explained, key=lambda pair: len(pair[0].mistakes))
+            found, reading = min(explained, key=lambda pair: _strain(pair[0]))
             self.closest = [reading]
             return self.told(found, self.problem(x), out)
         if not np.isfinite(out).all():
@@ -241,6 +241,11 @@ class Trials:
         arriving = self.bench.inputs(batch, tokens, _OTHER_DRAW, self.bench.out_width)
         found = self.subject.gradients(x, arriving * keep[..., None], keep)
         return _padding_nan(x, keep, {f"{name or 'x'}.grad": one for name, one in found.items()})
+
+
+def _strain(found: Finding) -> tuple[int, bool]:
+    """One operand for another is the last resort, since a wrong reading needs that too."""
+    return len(found.mistakes), found.mistakes[0] == "operand-replaced"
 
 
 def _keep(on_left: bool, batch: int, tokens: int) -> Array:

@@ -18,6 +18,12 @@ from attncalc.marking.changes import (
     zeroed_after,
 )
 
+_VERY_LOW = -1e30  # as code writes in place of -inf
+
+
+def _filled(mask: scores.Mask, low: float) -> Callable[..., Array]:
+    return lambda calc, at, given: np.where(mask.visible(at), given, low)
+
 
 def _mask_inverted(plan: Plan) -> Iterator[Change]:
     masks = [(step, mask.visible(step.whole())) for _, step, mask in masked_weights(plan)]
@@ -28,7 +34,7 @@ def _mask_inverted(plan: Plan) -> Iterator[Change]:
         for step, seen in masks
     ]
     yield [
-        instead(step, lambda calc, at, given, seen=seen: np.where(seen, -1e30, given))
+        instead(step, lambda calc, at, given, seen=seen: np.where(seen, _VERY_LOW, given))
         for step, seen in masks
     ]
     square = [(step, seen) for step, seen in masks if step.shape[0] == step.shape[1]]
@@ -36,10 +42,7 @@ def _mask_inverted(plan: Plan) -> Iterator[Change]:
 
 
 def _mask_with_zero(plan: Plan) -> Iterator[Change]:
-    yield [
-        instead(step, lambda calc, at, given, mask=mask: np.where(mask.visible(at), given, 0))
-        for _, step, mask in masked_weights(plan)
-    ]
+    yield [instead(step, _filled(mask, 0)) for _, step, mask in masked_weights(plan)]
 
 
 def _mask_after_softmax(plan: Plan) -> Iterator[Change]:
@@ -107,6 +110,13 @@ def _masks(plan: Plan) -> Iterator[Cause]:
             {},
             f"one-{name}" if name in ("mask-skipped", "mask-inverted") else "",
         )
+    # Filled with -1e9, a row that is left with no key weighs all keys evenly.
+    filled = [
+        instead(step, _filled(mask.but(offset=mask.offset - 1), _VERY_LOW))
+        for step, mask in masks
+        if (mask.left, mask.right) == (None, 0)
+    ]
+    yield Cause("mask-diagonal", filled, USUAL)
     for moved, sentence in ((1, "mask-later"), (-1, "mask-earlier")):
         causal = [s._replace(op=m.but(offset=m.offset + moved)) for s, m in masks if m.right == 0]
         yield Cause("off-by-one", causal, 0.2, {}, sentence)
@@ -142,11 +152,8 @@ def _padding_on_queries(plan: Plan) -> Iterator[Cause]:
 
 
 def _capped_late(plan: Plan) -> Iterator[Cause]:
-    def filled(mask: scores.Mask, low: float) -> Callable[..., Array]:
-        return lambda calc, at, given: np.where(mask.visible(at), given, low)
-
     change = [
-        instead(step, filled(mask, -capped.op.cap))
+        instead(step, _filled(mask, -capped.op.cap))
         for _, step, mask in masked_weights(plan)
         if (capped := sibling(plan, step, "capped")) and isinstance(capped.op, scores.Softcap)
     ]
