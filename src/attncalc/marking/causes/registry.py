@@ -78,7 +78,8 @@ class Registry:
             step.part.keep is not None or step.part.score_bias is not None for step in self.plan
         ):
             found += [masks.of_other_item(self.plan, plan, n) for n, plan in self.other_items()]
-        return sorted([*self._classic, *found], key=lambda cause: -cause.prior)
+        possible = (cause for cause in (*self._classic, *found) if cause.change)
+        return sorted(possible, key=lambda cause: -cause.prior)
 
     def _common(self) -> Iterator[tuple[Cause, ...]]:
         return ((cause,) for cause in self._catalogue if cause.prior >= 1)
@@ -202,7 +203,7 @@ class Registry:
     def _partly(self, judgement: Judgement) -> Iterator[Cause]:
         """A usual mistake that was made for some queries only, in one head, or in one step."""
         step, rows = judgement.step, np.asarray(judgement.wrong.any(axis=1))
-        for cause in (c for c in self._catalogue if c.prior >= USUAL and c.change):
+        for cause in (c for c in self._catalogue if c.prior >= USUAL):
             parts = []
             if step.per_query and not rows.all() and all(s.per_query for s in cause.change):
                 where = Places(step.rows, tuple(np.flatnonzero(rows).tolist()))
