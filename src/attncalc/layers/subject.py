@@ -58,9 +58,9 @@ def _array(tensor: Any) -> Array:
 
 
 def _modules_in(held: object) -> list[Any]:
-    items = (
-        held.values() if isinstance(held, dict) else held if isinstance(held, list | tuple) else ()
-    )
+    if not isinstance(held, dict | list | tuple):
+        return []
+    items = held.values() if isinstance(held, dict) else held
     return [item for item in items if isinstance(item, torch.nn.Module)]
 
 

@@ -160,10 +160,10 @@ class Trials:
         for reading in self.closest:
             if found := finding_of(mark(self.problem(x, reading), out, self.kind, True, rows=rows)):
                 explained.append((found, reading))
-                if _strain(found) == (1, False):
+                if _rank(found) == (1, False):
                     break
         if explained:
-            found, reading = min(explained, key=lambda pair: _strain(pair[0]))
+            found, reading = min(explained, key=lambda pair: _rank(pair[0]))
             self.closest = [reading]
             return self.told(found, self.problem(x), out)
         if not np.isfinite(out).all():
@@ -201,8 +201,9 @@ class Trials:
 
         def cause(item: int) -> Finding:
             found = self._cause(x[item], out[item])
-            is_named = found and not found.is_observed  # saturated weights show little
-            return found if found and is_named else Finding.named("large-scores", "weights")
+            if found and not found.is_observed:  # saturated weights show little
+                return found
+            return Finding.named("large-scores", "weights")
 
         return self.compared(x, out, cause)
 
@@ -243,7 +244,7 @@ class Trials:
         return _padding_nan(x, keep, {f"{name or 'x'}.grad": one for name, one in found.items()})
 
 
-def _strain(found: Finding) -> tuple[int, bool]:
+def _rank(found: Finding) -> tuple[int, bool]:
     """One operand for another is the last resort, since a wrong reading needs that too."""
     return len(found.mistakes), found.mistakes[0] == "operand-replaced"
 
