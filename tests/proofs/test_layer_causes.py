@@ -268,7 +268,7 @@ def holding(layer, **modules):
                 scores=lambda s, _: 5 * (s.masked_fill(distances(s) < 0, -torch.inf) / 5).tanh()
             ),
             {"causal": True, "softcap": 5},
-            "soft cap was applied after the mask",
+            "`capped` was done after `masked`",
         ),
     ],
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from attncalc.engine import HIDDEN, Array, Plan
+from attncalc.engine import HIDDEN, Arithmetic, Array, Plan
 from attncalc.engine.ops import scores
 from attncalc.engine.ops.base import Region
 from attncalc.engine.ops.positions import Alibi, Rotate
@@ -13,7 +13,6 @@ from attncalc.marking.changes import (
     Change,
     instead,
     masked_weights,
-    sibling,
     with_op,
     zeroed_after,
 )
@@ -151,13 +150,23 @@ def _padding_on_queries(plan: Plan) -> Iterator[Cause]:
         yield Cause("padding-on-queries", change, 1.5)
 
 
-def _capped_late(plan: Plan) -> Iterator[Cause]:
-    change = [
-        instead(step, _filled(mask, -capped.op.cap))
-        for _, step, mask in masked_weights(plan)
-        if (capped := sibling(plan, step, "capped")) and isinstance(capped.op, scores.Softcap)
-    ]
-    yield Cause("step-late", change, USUAL, {}, "cap-after-mask")
+def _adjusted_late(plan: Plan) -> Iterator[Cause]:
+    """The step before the mask, done to its -inf too, which a bounded function makes finite."""
+
+    def worked(mask: scores.Mask, before: scores.Adjustment) -> Callable[..., Array]:
+        def hidden_too(calc: Arithmetic, at: Region, given: Array) -> Array:
+            return np.where(
+                mask.visible(at), given, before.cells(calc, at, np.full_like(given, HIDDEN))
+            )
+
+        return hidden_too
+
+    change, told = [], {}
+    for _, step, mask in masked_weights(plan):
+        if isinstance((before := plan[step.inputs[0]]).op, scores.Adjustment):
+            change.append(instead(step, worked(mask, before.op)))
+            told = {"step": before.name, "other": step.name}
+    yield Cause("step-late", change, USUAL, told, "late")
 
 
 def of_other_item(plan: Plan, other: Plan, item: int) -> Cause:
@@ -177,5 +186,5 @@ COMMON: dict[str, Mistake] = {
 OTHERS: tuple[Family, ...] = (
     _masks,
     _padding_on_queries,
-    _capped_late,
+    _adjusted_late,
 )
