@@ -428,8 +428,14 @@ def test_scaled_scores_may_be_called_scores(folder):
             [2, 2, 3],
         ),
         ("a.md", ["x = [1, 3]", "γ = [2, 2]", "β = [1, 1]", "y = LayerNorm(x)"], "norm1", [-1, 3]),
+        ("a.md", ["x = [1, 3]", "gamma = [2, 2]", "beta = [1, 1]"], "norm1", [-1, 3]),
         ("a.R", ["Q <- matrix(c(1,0,0,2),2)", "K <- matrix(c(1,3,1,0),2)"], "scores", [1, 3]),
-        ("a.md", ["α → [1, 0]", "β → [½, 2]", "γ → [⅕, 1]"], "scores", [1, 0.5, 0.2]),
+        (
+            "a.md",
+            ["We normalise later.", "", "Tokens:", "α → [1, 0]", "β → [½, 2]", "γ → [⅕, 1]"],
+            "scores",
+            [1, 0.5, 0.2],
+        ),
     ],
 )
 def test_neighbouring_lines_of_variables_or_of_tokens(folder, name, lines, step, expected):

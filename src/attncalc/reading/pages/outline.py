@@ -178,9 +178,9 @@ def _tables(marked: str, text: str) -> Iterator[Matrix]:
         yield Matrix(start, end)
 
 
-def _are_tokens(names: list[str], has_norm: bool) -> bool:
+def _are_tokens(names: list[str], has_x: bool) -> bool:
     """As opposed to variables. A few tokens may be spelled as variables are, such as "a"."""
-    variable = f"{_OF_A_LAYER}|{_OF_A_NORM}" if has_norm else _OF_A_LAYER
+    variable = f"{_OF_A_LAYER}|{_OF_A_NORM}" if has_x else _OF_A_LAYER
     known = [name for name in names if meaning(name) or re.fullmatch(variable, name)]
     if known and any(re.fullmatch(_ENCODER_STATE, name) for name in names):
         return False
@@ -189,7 +189,8 @@ def _are_tokens(names: list[str], has_norm: bool) -> bool:
 
 
 def _vocabularies(marked: str) -> Iterator[Matrix]:
-    has_norm = bool(re.search(r"(?i:norm)|\bLN\b", marked))
+    # With no x to be normed, γ and β are tokens like any other.
+    has_x = bool(re.search(r"(?<![^\W_])[xX][ }$*`]*=", marked))
     for run in _runs(_NAMED_VECTOR, marked):
-        if len(run) > 1 and _are_tokens([row[1] for row in run], has_norm):
+        if len(run) > 1 and _are_tokens([row[1] for row in run], has_x):
             yield Matrix(run[0].start(), run[-1].end(), is_vocabulary=True)
