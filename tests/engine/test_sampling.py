@@ -116,3 +116,8 @@ def test_scores_that_are_cut_are_not_called_attention():
     for language, word, right in (("en", "ttention", "Next-token"), ("zh", "注意力", "下一个词元")):
         told = cli("softmax", 2, 1, "--top-k", 1, "--explain", "--lang", language).out
         assert word not in told and right in told
+
+
+def test_attention_that_is_cut_keeps_its_names():
+    told = cli("run", stdin={"q": [[1, 0]], "k": [[1, 0], [0, 1]], "top_k": 1}).out
+    assert "Attention weights" in told and "Logits" not in told

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 import numpy as np
 
 from attncalc.document import Block, Heading, Paragraph, Source
-from attncalc.engine import Step, kinds
+from attncalc.engine import Step
 from attncalc.engine.ops.base import Op
 from attncalc.engine.problem import NO_ATTENTION
 from attncalc.present.display import Display
@@ -52,7 +52,8 @@ class Entry(Generic[AnOp]):
     @property
     def is_of_next_token(self) -> bool:
         """Bare scores that are cut by top-k or top-p are logits, and no attention."""
-        return bool(self.step.part.sampling) and self.notation.plan.last.kind is kinds.SAMPLING
+        is_bare = self.notation.problem.inputs.keys() <= {"scores", "weights"}
+        return is_bare and bool(self.step.part.sampling)
 
     @property
     def key(self) -> str:
