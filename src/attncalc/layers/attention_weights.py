@@ -31,15 +31,16 @@ class Weights(NamedTuple):
 
 def solve_for(problem: Problem, out: Array, rows: Array | None = None) -> Weights | None:
     """In these rows. None where they are not determined: after a norm, or with too many keys."""
-    (layer,), plan = problem.layers, build(problem)
+    (layer,) = problem.layers
+    queries = np.arange(len(out)) if rows is None else np.flatnonzero(rows)
+    if (layer.norms and not layer.norms_first) or not np.isfinite(out[queries]).all():
+        return None
+    plan = build(problem)
     values = evaluate(plan, Arithmetic()).values
     mixes = [step.inputs for step in plan if isinstance(step.op, Mix)]
     right, v = (np.stack([values[key] for key in keys]) for keys in zip(*mixes, strict=True))
     heads, keys, width = v.shape
-    queries = np.arange(len(out)) if rows is None else np.flatnonzero(rows)
     expected, given = values[plan.last.id][queries], out[queries]
-    if (layer.norms and not layer.norms_first) or not np.isfinite(given).all():
-        return None
     w_o = layer.attention.output.weight if layer.attention.output else np.eye(heads * width)
     carried = (v @ w_o.reshape(heads, width, -1)).reshape(heads * keys, -1)  # by a weight of 1
     errors, _, rank, _ = np.linalg.lstsq(carried.T, (given - expected).T)
